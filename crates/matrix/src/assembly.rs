@@ -1,9 +1,16 @@
 //! Puts entries given in any order into CSR arrays with sorted, unique columns.
 
-use reticulite_queue::{Element, Result, ensure};
+mod scatter;
+mod tidy;
+
+use rayon::prelude::*;
+use reticulite_queue::{Element, Error, Result, ensure};
 
 /// The most rows or columns that a matrix can have.
 pub const MAX_DIMENSION: usize = i32::MAX as usize;
+
+/// Marks the column of a mirrored entry until its row is tidied. [`MAX_DIMENSION`] leaves this bit free.
+const MIRRORED: u32 = 1 << 31;
 
 /// Whether the entries given are the whole matrix or one triangle of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +34,30 @@ impl Symmetry {
             Self::Skew => -value,
         }
     }
+
+    /// Refuses a shape that is too large, or that this symmetry rules out.
+    pub fn check_shape(self, (rows, cols): (usize, usize)) -> Result<()> {
+        ensure!(
+            rows.max(cols) <= MAX_DIMENSION,
+            "the size {rows} × {cols} is past the limit of {MAX_DIMENSION} rows and columns"
+        );
+        ensure!(
+            self == Self::Full || rows == cols,
+            "a {rows} × {cols} matrix is not square, so it cannot be given as one triangle"
+        );
+        Ok(())
+    }
+
+    /// Refuses a value that this symmetry rules out on the diagonal of `row`.
+    #[inline]
+    pub fn check_diagonal<T: Element>(self, row: usize, value: T) -> Result<()> {
+        let rule = match self {
+            Self::Hermitian if value.parts().1 != 0.0 => "a Hermitian matrix has a real diagonal",
+            Self::Skew if !value.is_zero() => "a skew-symmetric matrix has a zero diagonal",
+            _ => return Ok(()),
+        };
+        Err(Error::Invalid(format!("{rule}, but row {} (counted from 1) has {value} there", row + 1)))
+    }
 }
 
 /// The plain arrays of a CSR matrix on the host, indexed from 0.
@@ -44,32 +75,57 @@ pub struct CsrArrays<T> {
 
 impl<T: Element> CsrArrays<T> {
     /// Assembles `(row, column, value)` entries: mirrors a triangle, sorts each row, and sums duplicates in
-    /// the order given. Stored zeros stay.
+    /// the order given. Stored zeros stay. A position given on both sides of a triangle is an error.
     pub fn assemble(
-        (rows, cols): (usize, usize),
+        shape: (usize, usize),
         entries: impl Iterator<Item = (usize, usize, T)> + Clone,
         symmetry: Symmetry,
     ) -> Result<Self> {
-        ensure!(rows.max(cols) <= MAX_DIMENSION, "a matrix has at most {MAX_DIMENSION} rows and columns");
-        let mirrored = symmetry != Symmetry::Full;
-        ensure!(!mirrored || rows == cols, "a {rows} × {cols} matrix cannot be given as one triangle");
-        let mut lists = vec![Vec::new(); rows];
-        for (k, (i, j, value)) in entries.enumerate() {
-            ensure!(i < rows && j < cols, "entry {k} is at ({i}, {j}), outside a {rows} × {cols} matrix");
-            lists[i].push((j as u32, value));
-            if mirrored && i != j {
-                lists[j].push((i as u32, symmetry.mirror(value)));
-            }
+        let mut arrays = Self::with_room_for(shape, entries.clone(), symmetry)?;
+        arrays.all_slots().place(entries, symmetry);
+        arrays.tidy()
+    }
+
+    /// Like [`assemble`](Self::assemble), but in parallel, and frees the entries as the arrays fill, so
+    /// that the two together stay under twice the size of the result.
+    pub fn from_entries(
+        shape: (usize, usize),
+        mut entries: Vec<(u32, u32, T)>,
+        symmetry: Symmetry,
+    ) -> Result<Self> {
+        // Every band reads all the entries, so more of them would only fight over memory bandwidth.
+        const MOST_BANDS: usize = 8;
+        let widen = |&(i, j, value): &(u32, u32, T)| (i as usize, j as usize, value);
+        let mut arrays = Self::with_room_for(shape, entries.iter().map(widen), symmetry)?;
+        for half in arrays.all_slots().split(2) {
+            let done = half.end_row() as u32;
+            let bands = half.split(rayon::current_num_threads().min(MOST_BANDS));
+            bands.into_par_iter().for_each(|band| band.place(entries.iter().map(widen), symmetry));
+            entries.retain(|&(i, j, _)| i >= done || (j >= done && symmetry != Symmetry::Full));
+            entries.shrink_to_fit();
         }
-        let mut arrays = Self { cols, offsets: vec![0], columns: Vec::new(), values: Vec::new() };
-        for mut list in lists {
-            list.sort_by_key(|entry| entry.0);
-            for same in list.chunk_by(|a, b| a.0 == b.0) {
-                arrays.columns.push(same[0].0);
-                arrays.values.push(same[1..].iter().fold(same[0].1, |sum, entry| sum + entry.1));
-            }
-            arrays.offsets.push(arrays.columns.len() as u64);
+        arrays.tidy()
+    }
+
+    /// Checks arrays that were filled elsewhere, then sorts each row and sums its duplicates in place.
+    pub fn checked(self) -> Result<Self> {
+        let Self { cols, offsets, columns, values } = &self;
+        let count = columns.len();
+        ensure!(values.len() == count, "there are {count} column indices but {} values", values.len());
+        ensure!(
+            offsets.first() == Some(&0) && offsets.is_sorted() && offsets.last() == Some(&(count as u64)),
+            "the row offsets do not rise from 0 to the number of entries, {count}"
+        );
+        Symmetry::Full.check_shape((self.rows(), *cols))?;
+        let largest = |part: &[u32]| part.iter().fold(0, |largest, &column| column.max(largest));
+        if let Some(column) = columns.par_chunks(1 << 16).map(largest).max() {
+            ensure!((column as usize) < *cols, "column index {column} is outside a matrix of {cols} columns");
         }
-        Ok(arrays)
+        self.tidy()
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.offsets.len().saturating_sub(1)
     }
 }
