@@ -1,0 +1,21 @@
+//! Reads and writes Matrix Market, Harwell-Boeing, Rutherford-Boeing, PETSc and SciPy matrix files.
+//!
+//! [`read`] and [`read_columns`] recognise the format and the compression from a file's content.
+//! [`write()`] and [`write_columns`] keep every digit and never leave half a file behind.
+
+mod binary;
+mod contents;
+mod destination;
+mod error;
+mod input;
+mod limits;
+mod matrix_market;
+mod numbers;
+mod output;
+mod petsc;
+mod text;
+
+pub use contents::{Columns, Contents, System, Vectors};
+pub use error::{Error, Result};
+pub use input::{read, read_columns};
+pub use output::{check_matrix_output, check_output, write, write_columns};
