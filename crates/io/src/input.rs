@@ -1,15 +1,16 @@
 //! Opens a file, unwraps it, and hands it to the reader of the format that its content shows.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 
 use reticulite_queue::ensure;
 
-use crate::error::invalid;
+use crate::error::{invalid, quote};
 use crate::limits::MOST_LAYERS;
+use crate::numbers::Fields;
 use crate::text::Text;
-use crate::{Contents, Result, Vectors, matrix_market, petsc};
+use crate::{Contents, Result, Vectors, archive, harwell_boeing, matrix_market, npy, npz, petsc, plain};
 
 /// Reads a matrix file of any known format, compressed or not.
 pub fn read(path: impl AsRef<Path>) -> Result<Contents> {
@@ -57,6 +58,14 @@ impl Source<'_> {
             [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
                 inner.read_to_end(bzip2::read::MultiBzDecoder::new(stream))
             }
+            [b'P', b'K', 3, 4, ..] => npz::read(self.file(&mut stream)?),
+            [0xfd, b'7', b'z', b'X', b'Z', ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+                Err(invalid!("xz and zstd compression are not read: unpack the file, or use gzip or bzip2"))
+            }
+            start if start.starts_with(npy::MAGIC) => npy::read(self.file(&mut stream)?),
+            start if start.get(257..262) == Some(b"ustar") && start.contains(&0) => {
+                archive::read(&mut stream, |member| inner.read(member))
+            }
             _ => self.read_text(Text::new(stream)?),
         }
     }
@@ -68,20 +77,37 @@ impl Source<'_> {
         Ok(contents)
     }
 
-    /// The bytes as a file, for the formats that cannot be read front to back.
+    /// The bytes as a file, for the formats that seek in it or check its size.
     fn file(self, stream: &mut dyn Read) -> Result<File> {
-        if let Some(file) = self.seekable {
+        if let Some(mut file) = self.seekable {
+            file.rewind()?;
             return Ok(file.try_clone()?);
         }
         let mut copy =
             tempfile::tempfile().map_err(|cause| invalid!("no temporary file to unpack to: {cause}"))?;
         io::copy(&mut io::BufReader::with_capacity(1 << 18, stream), &mut copy)?;
+        copy.rewind()?;
         Ok(copy)
     }
 
     fn read_text(self, mut text: Text) -> Result<Contents> {
-        let _ = self.wanted_rows;
-        text.expect("any data")?;
-        matrix_market::read(text)
+        if let Some(title_lines) = harwell_boeing::title_lines(&text) {
+            return harwell_boeing::read(text, title_lines);
+        }
+        // A mistyped banner looks like a comment, and the entries below it like plain columns.
+        let mut bad_banner = Ok(());
+        while text.advance()? {
+            let line = text.line().trim_ascii();
+            if matrix_market::banner_words(line).is_some() {
+                return matrix_market::read(text);
+            }
+            if !Fields::new(line).is_empty() {
+                return bad_banner.and_then(|()| plain::read(text, self.wanted_rows));
+            }
+            if bad_banner.is_ok() && matrix_market::resembles_banner(line) {
+                bad_banner = text.blame(Err(invalid!("{} is not a %%MatrixMarket banner", quote(line))));
+            }
+        }
+        bad_banner.and(text.blame(Err(invalid!("the file is empty, or holds only comments"))))
     }
 }

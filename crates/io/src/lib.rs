@@ -3,16 +3,22 @@
 //! [`read`] and [`read_columns`] recognise the format and the compression from a file's content.
 //! [`write()`] and [`write_columns`] keep every digit and never leave half a file behind.
 
+mod archive;
 mod binary;
 mod contents;
 mod destination;
 mod error;
+mod fortran;
+mod harwell_boeing;
 mod input;
 mod limits;
 mod matrix_market;
+mod npy;
+mod npz;
 mod numbers;
 mod output;
 mod petsc;
+mod plain;
 mod text;
 
 pub use contents::{Columns, Contents, System, Vectors};

@@ -53,6 +53,13 @@ pub fn banner_words(line: &[u8]) -> Option<&[u8]> {
     name.eq_ignore_ascii_case(b"MatrixMarket").then_some(words)
 }
 
+/// Whether a comment has the words of a banner.
+pub fn resembles_banner(line: &[u8]) -> bool {
+    let mut words =
+        line.split(u8::is_ascii_whitespace).skip_while(|&word| keyword(Some(word), "", OBJECTS).is_err());
+    keyword(words.nth(1), "", FORMATS).is_ok()
+}
+
 fn keyword<T: Copy>(word: Option<&[u8]>, what: &str, choices: &[(&str, T)]) -> Result<T> {
     let word = word.unwrap_or_default();
     let choice = choices.iter().find(|(name, _)| word.eq_ignore_ascii_case(name.as_bytes()));
@@ -141,10 +148,12 @@ impl Banner {
 /// Reads a file whose banner is the line last read.
 pub fn read(mut text: Text) -> Result<Contents> {
     let banner = text.blame(Banner::parse(text.line()))?;
-    while {
+    loop {
         text.expect("the line of sizes")?;
-        Fields::new(text.line()).is_empty()
-    } {}
+        if !Fields::new(text.line()).is_empty() {
+            break;
+        }
+    }
     let (shape, count) = text.blame(banner.parse_sizes(text.line()))?;
     real_or_complex!(banner.field == Field::Complex, T => match banner.array {
         true => banner.read_array::<T>(text, shape, count),

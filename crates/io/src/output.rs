@@ -7,11 +7,12 @@ use reticulite_queue::{Element, ensure};
 
 use crate::destination::Destination;
 use crate::error::invalid;
-use crate::{Columns, Result, System, matrix_market, petsc};
+use crate::{Columns, Result, System, matrix_market, npz, petsc};
 
 enum Format {
     MatrixMarket,
     Petsc,
+    Npz,
 }
 
 /// Writes a matrix in the format that the extension names: `.mtx`, `.petsc` or `.npz`, then `.gz` or `.bz2`
@@ -24,6 +25,7 @@ pub fn write<T: Element>(path: impl AsRef<Path>, system: &System<T>) -> Result<(
         }
         Format::MatrixMarket => matrix_market::write_coordinates(out, matrix),
         Format::Petsc => petsc::write(out, system),
+        Format::Npz => npz::write(out, matrix),
     })
 }
 
@@ -69,6 +71,7 @@ fn format(path: &Path) -> Result<Format> {
     match extension(&if compressed { path.with_extension("") } else { path.into() }).as_str() {
         "mtx" => Ok(Format::MatrixMarket),
         "petsc" => Ok(Format::Petsc),
+        "npz" => Ok(Format::Npz),
         "" if !matches!(Destination::of(path)?, Destination::File(_)) => Ok(Format::MatrixMarket),
         _ => Err(invalid!(
             "the extension names no format: use .mtx, .petsc or .npz, then .gz or .bz2 if wanted"

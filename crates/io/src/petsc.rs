@@ -54,7 +54,6 @@ pub fn read(file: File, index: Layout) -> Result<Contents> {
 
 impl Reader {
     fn new(mut file: File, index: Layout) -> Result<Self> {
-        file.rewind()?;
         let mut header = index.read(&mut file, 2, Layout::integer)?;
         match header[0] {
             MATRIX => header.extend(index.read(&mut file, 2, Layout::integer)?),

@@ -1,5 +1,6 @@
 //! Streams the lines of a text file: one at a time, or the rest in parallel.
 
+use std::fmt::Display;
 use std::io::Read;
 use std::ops::Range;
 
@@ -68,7 +69,19 @@ impl<'a> Text<'a> {
         &self.batch[self.line.1.clone()]
     }
 
-    /// Lays an error at the door of the line last read.
+    /// The lines ahead that are not blank, as far as they have been read.
+    pub fn upcoming(&self) -> impl Iterator<Item = &[u8]> {
+        let lines = self.batch[self.position..].split(|byte| b"\r\n".contains(byte));
+        lines.filter(|line| !line.trim_ascii().is_empty())
+    }
+
+    /// Puts back the line last read.
+    pub fn step_back(&mut self) {
+        self.position = self.line.1.start;
+        self.line.0 -= 1;
+    }
+
+    /// Gives an error the number of the line last read.
     pub fn blame<T>(&self, result: Result<T>) -> Result<T> {
         result.map_err(|error| error.at_line(self.line.0.max(1)))
     }
@@ -93,7 +106,7 @@ impl<'a> Text<'a> {
     }
 
     /// Moves to the next line that is not blank, which must be there.
-    pub fn expect(&mut self, what: &str) -> Result<()> {
+    pub fn expect(&mut self, what: impl Display) -> Result<()> {
         if self.advance()? { Ok(()) } else { self.blame(Err(invalid!("the file ends before {what}"))) }
     }
 
