@@ -119,6 +119,12 @@ pub trait Element:
         if Self::KIND.is_complex() { re.hypot(im) } else { re.abs() }
     }
 
+    /// The absolute value, and infinity for NaN, so that a maximum shows it.
+    #[inline(always)]
+    fn magnitude(self) -> f64 {
+        if self.finite() { self.modulus() } else { f64::INFINITY }
+    }
+
     /// Whether no part is infinite or NaN.
     #[inline(always)]
     fn finite(self) -> bool {

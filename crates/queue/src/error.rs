@@ -11,7 +11,7 @@ pub enum Error {
     #[error("{0}")]
     Unavailable(String),
     /// Memory was refused, before any of it was touched.
-    #[error("out of memory: {what} needs {}, and {place} has {} free", size(*.needed), size(*.free))]
+    #[error("out of memory: {what} needs {}, and {place} has {} free", size(*.needed), .free.map_or("less".into(), size))]
     OutOfMemory {
         /// What the memory was for.
         what: String,
@@ -19,8 +19,8 @@ pub enum Error {
         place: String,
         /// Bytes asked for.
         needed: u128,
-        /// Bytes available.
-        free: u128,
+        /// Bytes available, where that is known.
+        free: Option<u128>,
     },
     /// A CUDA call failed.
     #[error("CUDA: {0}")]

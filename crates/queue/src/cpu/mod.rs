@@ -1,0 +1,212 @@
+//! The CPU executor. The calling thread does the control flow and the scalars; a team shares the rows.
+
+mod lanes;
+mod pass;
+mod scalars;
+mod team;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use lanes::prefetch;
+pub(crate) use lanes::simd;
+
+use crate::machine::HostClosure;
+use crate::plan::{Stage, Step};
+use crate::record::expr::Reduction;
+use crate::record::statement::{Action, ScalarOp};
+use crate::{Block, Complex64, Element, Memory, Result, Scalar, Vector, memory, with_kind};
+use lanes::Stream;
+use pass::{BLOCK, Pass, merge};
+use scalars::Scalars;
+use team::Team;
+
+/// Elements that a thread must get to touch in a stage, or waking it costs more than it saves.
+const WORK_PER_THREAD: usize = 12_000;
+
+pub(crate) struct Executor {
+    programs: Vec<Vec<Task>>,
+    crew: Crew,
+}
+
+enum Task {
+    Stage(Box<Prepared>),
+    Loop { going: Scalar, body: Vec<Task> },
+    Host { active: Scalar, closure: usize },
+}
+
+struct Prepared {
+    stage: Arc<Stage>,
+    pass: Pass,
+    threads: usize,
+}
+
+struct Crew {
+    team: Team,
+    /// Each chunk's share of each reduction.
+    partials: Vec<Complex64>,
+    /// Turning round after each stage starts the next on the rows that are still in the cache.
+    backwards: bool,
+}
+
+impl Executor {
+    pub fn new(plans: &[&[Step]], memory: &Memory) -> Self {
+        let mut most = 1;
+        let programs = plans.iter().map(|steps| prepare(steps, &memory.addresses, &mut most)).collect();
+        // A small system never starts rayon's pool.
+        let threads = if most > 1 { most.min(memory.queue.threads()) } else { 1 };
+        Self {
+            programs,
+            crew: Crew { team: Team::new(&memory.queue, threads), partials: Vec::new(), backwards: false },
+        }
+    }
+
+    pub fn run(&mut self, program: usize, memory: &mut Memory, closures: &mut [HostClosure]) -> Result<()> {
+        self.crew.run(&mut self.programs[program], memory, closures)
+    }
+}
+
+fn prepare(steps: &[Step], addresses: &[usize], most_threads: &mut usize) -> Vec<Task> {
+    let task = |step: &Step| match step {
+        Step::Loop { going, body, .. } => {
+            Task::Loop { going: *going, body: prepare(body, addresses, most_threads) }
+        }
+        &Step::Host { active, closure } => Task::Host { active, closure },
+        Step::Stage(stage) => {
+            let work: usize =
+                stage.ops.iter().map(|op| op.access().vectors().map(Vector::rows).sum::<usize>()).sum();
+            let threads = work / WORK_PER_THREAD;
+            *most_threads = threads.max(*most_threads);
+            Task::Stage(Box::new(Prepared {
+                stage: stage.clone(),
+                pass: Pass::new(&stage.ops, addresses),
+                threads,
+            }))
+        }
+    };
+    steps.iter().map(task).collect()
+}
+
+fn split(memory: &mut Memory) -> (Scalars<'_>, &[usize]) {
+    let memory::Scalars::Cpu { variables, temporaries } = &mut memory.scalars else {
+        unreachable!("a machine's executor and memory are made for one device")
+    };
+    (Scalars { variables, temporaries }, &memory.addresses)
+}
+
+impl Crew {
+    fn run(&mut self, tasks: &mut [Task], memory: &mut Memory, closures: &mut [HostClosure]) -> Result<()> {
+        for task in tasks {
+            match task {
+                Task::Stage(prepared) => self.run_stage(prepared, memory),
+                Task::Loop { going, body } => {
+                    while split(memory).0.holds(*going) {
+                        self.run(body, memory, closures)?;
+                    }
+                }
+                Task::Host { active, closure } if split(memory).0.holds(*active) => {
+                    memory.lend_to(&mut closures[*closure])?
+                }
+                Task::Host { .. } => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn run_stage(&mut self, Prepared { stage, pass, threads }: &mut Prepared, memory: &mut Memory) {
+        let (mut scalars, addresses) = split(memory);
+        for op in &stage.prologue {
+            match *op {
+                ScalarOp::Assign(target, ref value) => scalars.set(target, scalars.evaluate(value)),
+                ScalarOp::Store { active, vector, index, value } if scalars.holds(active) => {
+                    store(vector, scalars.get(index).re, scalars.get(value), &scalars, addresses);
+                }
+                ScalarOp::Store { .. } => {}
+            }
+        }
+        if let [op] = &stage.ops[..]
+            && let Action::Project { onto, block, count, vector } = op.action
+            && scalars.holds(op.active)
+        {
+            let count = (scalars.get(count).re as usize).min(block.cols);
+            let (columns, vector) = (addresses[block.all.id], scalars.address(vector, addresses));
+            // SAFETY: the recorder checked the block and the vector against each other; the stage only reads.
+            self.share(*threads, block.rows, 4 * BLOCK, count, |rows, sums| unsafe {
+                project(block, columns, vector, rows, sums)
+            });
+            for index in 0..onto.rows {
+                let sum =
+                    if index < count { self.total(Reduction::Dot, index, count) } else { Complex64::ZERO };
+                store(onto, index as f64, sum, &scalars, addresses);
+            }
+        } else if pass.bind(&scalars, addresses) {
+            let count = pass.reductions.len();
+            // SAFETY: `memory` is borrowed throughout, and chunks do not overlap.
+            self.share(*threads, stage.rows(), BLOCK, count, |rows, partials| unsafe {
+                pass.run(rows, partials)
+            });
+            for (index, &(target, how)) in pass.reductions.iter().enumerate() {
+                scalars.set(target, self.total(how, index, count));
+            }
+        }
+    }
+
+    /// Calls `job` for each chunk of rows, with that chunk's `count` partial results to fill.
+    /// Chunks depend on the rows alone, so sums have the same bits for any number of threads.
+    fn share(
+        &mut self,
+        threads: usize,
+        rows: usize,
+        least: usize,
+        count: usize,
+        job: impl Fn(Range<usize>, &mut [Complex64]) + Sync,
+    ) {
+        let size = (rows / 64).clamp(least, 32 * BLOCK).max(rows >> 20).next_multiple_of(BLOCK);
+        let chunks = rows.div_ceil(size);
+        self.partials.resize(chunks * count, Complex64::ZERO);
+        let partials = self.partials.as_mut_ptr() as usize;
+        self.backwards = !self.backwards;
+        self.team.run(threads, chunks, self.backwards, &|chunk| {
+            // SAFETY: each chunk is run once, and has its own part of the partials.
+            let partials = unsafe {
+                std::slice::from_raw_parts_mut((partials as *mut Complex64).add(chunk * count), count)
+            };
+            job(chunk * size..rows.min((chunk + 1) * size), partials);
+        });
+    }
+
+    fn total(&self, how: Reduction, index: usize, count: usize) -> Complex64 {
+        self.partials
+            .iter()
+            .skip(index)
+            .step_by(count)
+            .fold(Complex64::ZERO, |sum, &share| merge(how, sum, share))
+    }
+}
+
+fn store(vector: Vector, index: f64, value: Complex64, scalars: &Scalars, addresses: &[usize]) {
+    if (0.0..vector.rows as f64).contains(&index) {
+        let address = scalars.address(vector, addresses);
+        // SAFETY: the index is within the vector, which the recorder found writable, and no pass is running.
+        with_kind!(vector.kind, T => unsafe { (address as *mut T).add(index as usize).write(value.cast()) });
+    }
+}
+
+/// # Safety
+/// `columns` is the block's address, and `vector` that of a vector like its columns. Both have these rows.
+unsafe fn project(block: Block, columns: usize, vector: usize, rows: Range<usize>, sums: &mut [Complex64]) {
+    with_kind!(block.all.kind, T => simd(#[inline(always)] || {
+        let stream = |address: usize| Stream { address: address + rows.start * size_of::<T>(), step: 1, ahead: 1024 };
+        let column = |index: usize| stream(columns + index * block.stride * size_of::<T>());
+        let whole = sums.len() / 4 * 4;
+        let (fours, rest) = sums.as_chunks_mut::<4>();
+        for (four, first) in fours.iter_mut().zip((0..).step_by(4)) {
+            // SAFETY: the caller's promise.
+            *four = unsafe { lanes::dots::<T, 4>([0, 1, 2, 3].map(|index| column(first + index)), stream(vector), rows.len()) };
+        }
+        for (sum, index) in rest.iter_mut().zip(whole..) {
+            // SAFETY: the caller's promise.
+            [*sum] = unsafe { lanes::dots::<T, 1>([column(index)], stream(vector), rows.len()) };
+        }
+    }));
+}

@@ -1,0 +1,222 @@
+//! A GPU: its context, its stream and its memory.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use cudarc::driver::sys::{self, CUdevice_attribute::*};
+
+use super::compile::{Module, nvrtc_version};
+use super::{driver, returned};
+use crate::buffer::Span;
+use crate::{Error, Location, Result};
+
+/// The first driver with every call used here: CUDA 12.3.
+const OLDEST_DRIVER: i32 = 12030;
+/// Freed memory that stays with the process, so that small set-ups do not wait for the driver to map pages.
+const POOL_KEEPS: usize = 256 << 20;
+
+/// Opened once and never closed, like the primary context that it shares with the rest of the process.
+pub(crate) struct Device {
+    pub ordinal: usize,
+    pub processors: usize,
+    /// The compute capability, as 90 for 9.0.
+    pub architecture: u32,
+    pub(super) stream: sys::CUstream,
+    pub(super) modules: Mutex<HashMap<String, Module>>,
+    context: sys::CUcontext,
+    pool: sys::CUmemoryPool,
+}
+
+// SAFETY: the driver's contexts, streams, pools and modules may be used from any thread.
+unsafe impl Send for Device {}
+// SAFETY: as above.
+unsafe impl Sync for Device {}
+
+/// While this lives, a device's context is the thread's current one. The caller's comes back on drop.
+pub(super) struct Current(std::marker::PhantomData<*const ()>);
+
+impl Current {
+    fn push(context: sys::CUcontext) -> Result<Self> {
+        // SAFETY: the context was retained and is never released.
+        unsafe { driver!(cuCtxPushCurrent_v2(context)) }.map(|()| Self(std::marker::PhantomData))
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // SAFETY: this thread pushed a context.
+        let _ = unsafe { returned(|context| driver!(cuCtxPopCurrent_v2(context))) };
+    }
+}
+
+impl Device {
+    pub fn open(ordinal: usize) -> Result<&'static Self> {
+        static OPEN: Mutex<Vec<&'static Device>> = Mutex::new(Vec::new());
+        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(device) = open.iter().find(|device| device.ordinal == ordinal) {
+            return Ok(device);
+        }
+        let count = device_count()?;
+        if ordinal >= count {
+            return Err(Error::Unavailable(format!(
+                "there is no device cuda:{ordinal}: the driver finds {count}"
+            )));
+        }
+        nvrtc_version()?;
+        let device = Box::leak(Box::new(Self::new(ordinal)?));
+        open.push(device);
+        Ok(device)
+    }
+
+    fn new(ordinal: usize) -> Result<Self> {
+        // SAFETY: the driver is loaded, the ordinal exists, and each pointer is to a live local.
+        unsafe {
+            let device = returned(|device| driver!(cuDeviceGet(device, ordinal as i32)))?;
+            let attribute = |name| returned(|value| driver!(cuDeviceGetAttribute(value, name, device)));
+            let context = returned(|context| driver!(cuDevicePrimaryCtxRetain(context, device)))?;
+            let _current = Current::push(context)?;
+            let properties = sys::CUmemPoolProps {
+                allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+                handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
+                location: sys::CUmemLocation {
+                    type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+                    id: device,
+                },
+                win32SecurityAttributes: std::ptr::null_mut(),
+                maxSize: 0,
+                usage: 0,
+                reserved: [0; 54],
+            };
+            let pool = returned(|pool| driver!(cuMemPoolCreate(pool, &properties)))?;
+            let (threshold, mut keep) =
+                (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, POOL_KEEPS as u64);
+            driver!(cuMemPoolSetAttribute(pool, threshold, (&raw mut keep).cast()))?;
+            let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+            Ok(Self {
+                ordinal,
+                processors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+                architecture: (10 * major + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?) as u32,
+                stream: returned(|stream| {
+                    driver!(cuStreamCreate(stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))
+                })?,
+                modules: Mutex::default(),
+                context,
+                pool,
+            })
+        }
+    }
+
+    pub(super) fn enter(&self) -> Result<Current> {
+        Current::push(self.context)
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        let _current = self.enter()?;
+        // SAFETY: the stream is never destroyed.
+        unsafe { driver!(cuStreamSynchronize(self.stream)) }
+    }
+
+    pub fn check_memory(&self, what: &str, bytes: u128) -> Result<()> {
+        // Asking takes longer than a small allocation, which fails cleanly anyway.
+        if bytes <= POOL_KEEPS as u128 || bytes <= self.free_bytes()? {
+            return Ok(());
+        }
+        self.synchronize()?;
+        let _current = self.enter()?;
+        // SAFETY: the pool is never destroyed, and trimming it touches no live allocation.
+        unsafe { driver!(cuMemPoolTrimTo(self.pool, 0))? };
+        if bytes <= self.free_bytes()? { Ok(()) } else { Err(self.exhausted(what, bytes)) }
+    }
+
+    fn free_bytes(&self) -> Result<u128> {
+        let _current = self.enter()?;
+        // SAFETY: both pointers are to live locals.
+        Ok(unsafe { returned(|free| driver!(cuMemGetInfo_v2(free, &mut 0)))? } as u128)
+    }
+
+    fn exhausted(&self, what: &str, needed: u128) -> Error {
+        let place = Location::Cuda(self.ordinal).to_string();
+        Error::OutOfMemory { what: what.into(), place, needed, free: self.free_bytes().ok() }
+    }
+
+    /// The address of zeros, and what frees them.
+    pub fn allocate_zeros(
+        &'static self,
+        what: &str,
+        bytes: usize,
+    ) -> Result<(usize, Box<dyn Any + Send + Sync>)> {
+        let _current = self.enter()?;
+        let (mut address, pooled) = (0, bytes <= POOL_KEEPS / 2);
+        // SAFETY: the pointer is to a live local.
+        let outcome = unsafe {
+            match pooled {
+                true => sys::cuMemAllocFromPoolAsync(&mut address, bytes.max(1), self.pool, self.stream),
+                false => sys::cuMemAlloc_v2(&mut address, bytes),
+            }
+        };
+        if outcome == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            return Err(self.exhausted(what, bytes as u128));
+        }
+        outcome.result().map_err(|error| super::failure("allocating", error))?;
+        let allocation = Box::new(Allocation { device: self, address, pooled });
+        // SAFETY: the allocation has this many bytes.
+        unsafe { driver!(cuMemsetD8Async(address, 0, bytes, self.stream))? };
+        Ok((address as usize, allocation))
+    }
+
+    /// Copies after all earlier work. Memory of the host or of another device is free for use on return.
+    ///
+    /// # Safety
+    /// Both spans have this many bytes, and one of them is this device's.
+    pub unsafe fn copy(&self, from: Span, to: Span, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        let _current = self.enter()?;
+        let elsewhere = |span: &Span| span.device.is_none_or(|device| !std::ptr::eq(device, self));
+        from.device.filter(|_| elsewhere(&from)).map_or(Ok(()), Self::synchronize)?;
+        // SAFETY: the caller's promise. With unified addressing, the driver tells the locations apart.
+        unsafe { driver!(cuMemcpyAsync(to.address as u64, from.address as u64, bytes, self.stream))? };
+        if elsewhere(&from) || elsewhere(&to) { self.synchronize() } else { Ok(()) }
+    }
+}
+
+fn device_count() -> Result<usize> {
+    let unavailable = |cause: String| Error::Unavailable(format!("CUDA is not available: {cause}"));
+    // SAFETY: no call is made unless the driver's library loads, and each pointer is to a live local.
+    unsafe {
+        if !sys::is_culib_present() {
+            return Err(unavailable("no NVIDIA driver was found (libcuda does not load)".into()));
+        }
+        driver!(cuInit(0)).map_err(|error| unavailable(error.to_string()))?;
+        let version = returned(|version| driver!(cuDriverGetVersion(version)))?;
+        if version < OLDEST_DRIVER {
+            return Err(unavailable(format!(
+                "the driver is for CUDA {}.{}, not 12.3 or later",
+                version / 1000,
+                version % 1000 / 10
+            )));
+        }
+        Ok(returned(|count| driver!(cuDeviceGetCount(count)))? as usize)
+    }
+}
+
+struct Allocation {
+    device: &'static Device,
+    address: u64,
+    pooled: bool,
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let Ok(_current) = self.device.enter() else { return };
+        // SAFETY: the memory is freed once, and only after the work that may use it.
+        let _ = unsafe {
+            match self.pooled {
+                true => driver!(cuMemFreeAsync(self.address, self.device.stream)),
+                false => self.device.synchronize().and_then(|()| driver!(cuMemFree_v2(self.address))),
+            }
+        };
+    }
+}

@@ -1,0 +1,311 @@
+//! Turns a plan into launches and graphs, and replays them.
+
+use std::collections::HashMap;
+
+use cudarc::driver::sys;
+
+use super::codegen::{self, Argument, Context, Kernel, THREADS};
+use super::launch::{Event, Graph, Launch};
+use super::{Device, Scalars, driver, returned};
+use crate::machine::HostClosure;
+use crate::memory::{self, Source};
+use crate::plan::temporaries::lasting_scalars;
+use crate::plan::{Stage, Step};
+use crate::{Buffer, Complex64, Memory, Result, Scalar};
+
+/// A loop whose every round fits in this many launches is unrolled into the graph around it.
+const UNROLL_LIMIT: usize = 256;
+/// Other loops are launched in graphs of about this many kernels, one graph ahead of the host's check.
+const GRAPH_SIZE: usize = 32;
+
+pub(crate) struct Executor {
+    device: &'static Device,
+    programs: Vec<Vec<Task>>,
+    events: [Event; 2],
+    _partials: Vec<Buffer<Complex64>>,
+}
+
+enum Task {
+    Sequence(Sequence),
+    /// A loop with no host step inside.
+    Ahead {
+        going: Scalar,
+        rounds: Sequence,
+    },
+    Loop {
+        going: Scalar,
+        body: Vec<Task>,
+    },
+    Host {
+        active: Scalar,
+        closure: usize,
+    },
+}
+
+/// Launches that begin and end with copy 0 of the variables current.
+struct Sequence {
+    launches: Vec<Launch>,
+    graph: Option<Graph>,
+    /// The launch, the word and the vector of each address that is lent for a run.
+    loans: Vec<(usize, usize, usize)>,
+    writes_variables: bool,
+}
+
+fn kernels<'a>(steps: &'a [Step], context: &Context, into: &mut Vec<(&'a Stage, Kernel)>) {
+    let mut previous = None;
+    for step in steps {
+        match step {
+            Step::Stage(stage) => into.push((
+                stage,
+                codegen::generate(stage, &Context { previous: previous.replace(&**stage), ..*context }),
+            )),
+            Step::Loop { body, .. } => kernels(body, context, into),
+            Step::Host { .. } => {}
+        }
+    }
+}
+
+fn all_kernels<'a>(plans: &[&'a [Step]], memory: &Memory) -> Vec<(&'a Stage, Kernel)> {
+    let mut all = Vec::new();
+    for steps in plans {
+        kernels(
+            steps,
+            &Context { previous: None, lasting: &lasting_scalars(steps), addresses: &memory.addresses },
+            &mut all,
+        );
+    }
+    all
+}
+
+/// The source of every kernel that the plans need.
+pub(crate) fn sources(plans: &[&[Step]], memory: &Memory) -> Vec<String> {
+    all_kernels(plans, memory)
+        .into_iter()
+        .map(|(_, kernel)| kernel.source)
+        .chain([codegen::settle_source()])
+        .collect()
+}
+
+fn scalars(memory: &mut Memory) -> &mut Scalars {
+    let memory::Scalars::Cuda(scalars) = &mut memory.scalars else {
+        unreachable!("a machine's executor and memory are made for one device")
+    };
+    scalars
+}
+
+impl Executor {
+    pub fn new(device: &'static Device, plans: &[&[Step]], memory: &mut Memory) -> Result<Self> {
+        let _current = device.enter()?;
+        let kernels = all_kernels(plans, memory);
+        let settle = codegen::settle_source();
+        device.load(
+            &kernels
+                .iter()
+                .map(|(_, kernel)| kernel.source.clone())
+                .chain([settle.clone()])
+                .collect::<Vec<_>>(),
+        )?;
+        let (mut stages, mut partials) = (HashMap::new(), Vec::new());
+        for (stage, kernel) in kernels {
+            let function = device.function(&kernel.source, "stage")?;
+            let (blocks, threads) = grid(device, function, stage.rows().div_ceil(kernel.unroll))?;
+            let mut compiled = Compiled { kernel, function, blocks, threads, partials: 0 };
+            if compiled.kernel.partials > 0 {
+                partials.push(Buffer::zeros(
+                    &memory.queue,
+                    "partial sums",
+                    compiled.kernel.partials.saturating_mul(blocks),
+                )?);
+                compiled.partials = partials[partials.len() - 1].address();
+            }
+            stages.insert(std::ptr::from_ref(stage), compiled);
+        }
+        let mut builder = Builder { device, stages, settle: device.function(&settle, "stage")?, memory };
+        let programs = plans.iter().map(|steps| builder.tasks(steps)).collect::<Result<_>>()?;
+        Ok(Self { device, programs, events: [Event::new(device)?, Event::new(device)?], _partials: partials })
+    }
+
+    pub fn run(&mut self, program: usize, memory: &mut Memory, closures: &mut [HostClosure]) -> Result<()> {
+        let _current = self.device.enter()?;
+        run(&mut self.programs[program], self.device, &self.events, memory, closures)
+    }
+}
+
+fn run(
+    tasks: &mut [Task],
+    device: &Device,
+    events: &[Event; 2],
+    memory: &mut Memory,
+    closures: &mut [HostClosure],
+) -> Result<()> {
+    for task in tasks {
+        match task {
+            Task::Sequence(sequence) => sequence.start(device, memory)?,
+            Task::Ahead { going, rounds } => {
+                for turn in 0.. {
+                    rounds.start(device, memory)?;
+                    events[turn % 2].record()?;
+                    if turn > 0 {
+                        events[1 - turn % 2].wait()?;
+                        if scalars(memory).peek(going.index).re == 0.0 {
+                            break;
+                        }
+                    }
+                }
+            }
+            Task::Loop { going, body } => {
+                while memory.get(*going)?.re != 0.0 {
+                    run(body, device, events, memory, closures)?;
+                }
+            }
+            Task::Host { active, closure } if memory.get(*active)?.re != 0.0 => {
+                memory.lend_to(&mut closures[*closure])?
+            }
+            Task::Host { .. } => {}
+        }
+    }
+    Ok(())
+}
+
+impl Sequence {
+    fn start(&mut self, device: &Device, memory: &mut Memory) -> Result<()> {
+        scalars(memory).in_flight |= self.writes_variables;
+        for &(launch, word, vector) in &self.loans {
+            self.launches[launch].words[word] = memory.addresses[vector] as u64;
+        }
+        // SAFETY: the arguments were made for these kernels. They name the machine's memory and arrays whose
+        // lengths it checked, and all of those are freed only after the work in the stream.
+        unsafe {
+            match &self.graph {
+                Some(graph) => graph.start(),
+                None => self.launches.iter().try_for_each(|launch| launch.start(device)),
+            }
+        }
+    }
+}
+
+/// As many blocks as run at once, so that few partial sums are left. Few rows are spread in small blocks.
+fn grid(device: &Device, function: sys::CUfunction, threads_wanted: usize) -> Result<(usize, usize)> {
+    let threads = threads_wanted.div_ceil(device.processors).next_power_of_two().clamp(128, THREADS);
+    // SAFETY: the function is loaded, and the pointer is to a live local.
+    let resident = unsafe {
+        returned(|count| {
+            driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(count, function, threads as i32, 0))
+        })?
+    };
+    let resident = (resident as usize).min(crate::tune("RES", 4));
+    Ok((threads_wanted.div_ceil(threads).clamp(1, device.processors * resident.max(1)), threads))
+}
+
+struct Compiled {
+    kernel: Kernel,
+    function: sys::CUfunction,
+    blocks: usize,
+    threads: usize,
+    partials: u64,
+}
+
+impl Compiled {
+    fn partials(&self, reduction: usize) -> u64 {
+        self.partials + (reduction * self.blocks * size_of::<Complex64>()) as u64
+    }
+}
+
+struct Builder<'a> {
+    device: &'static Device,
+    stages: HashMap<*const Stage, Compiled>,
+    settle: sys::CUfunction,
+    memory: &'a mut Memory,
+}
+
+/// The stages that run for these steps, if they are known beforehand and few.
+fn unrolled(steps: &[Step]) -> Option<Vec<&Stage>> {
+    let mut stages = Vec::new();
+    for step in steps {
+        match step {
+            Step::Stage(stage) => stages.push(&**stage),
+            Step::Loop { limit, body, .. } => {
+                let round =
+                    unrolled(body).filter(|round| round.len().saturating_mul(*limit) <= UNROLL_LIMIT)?;
+                stages.extend(round.repeat(*limit));
+            }
+            Step::Host { .. } => return None,
+        }
+    }
+    Some(stages)
+}
+
+impl Builder<'_> {
+    fn tasks(&mut self, steps: &[Step]) -> Result<Vec<Task>> {
+        let (mut tasks, mut pending) = (Vec::new(), Vec::new());
+        for step in steps {
+            let task = match (unrolled(std::slice::from_ref(step)), step) {
+                (None, &Step::Host { active, closure }) => Task::Host { active, closure },
+                (None, &Step::Loop { going, ref body, .. }) => match unrolled(body) {
+                    Some(round) => Task::Ahead {
+                        going,
+                        rounds: self.sequence(
+                            &round.repeat(crate::tune("GRAPH", GRAPH_SIZE).div_ceil(round.len())),
+                        )?,
+                    },
+                    None => Task::Loop { going, body: self.tasks(body)? },
+                },
+                (stages, _) => {
+                    pending.extend(stages.unwrap_or_default());
+                    continue;
+                }
+            };
+            tasks.extend([Task::Sequence(self.sequence(&std::mem::take(&mut pending))?), task]);
+        }
+        tasks.push(Task::Sequence(self.sequence(&pending)?));
+        Ok(tasks)
+    }
+
+    fn sequence(&mut self, stages: &[&Stage]) -> Result<Sequence> {
+        let scalars = scalars(self.memory);
+        let (parts, mirror, count) =
+            ([0, 1, 2].map(|part| scalars.address(part)), scalars.mirror_address(), scalars.variables as u64);
+        let early = self.device.architecture >= 90 && crate::tune("PDL", 1) == 1;
+        let mut sequence =
+            Sequence { launches: Vec::new(), graph: None, loans: Vec::new(), writes_variables: false };
+        let (mut current, mut backwards, mut previous) = (0, false, None::<&Compiled>);
+        for stage in stages {
+            let compiled = &self.stages[&std::ptr::from_ref(*stage)];
+            let word = |(index, argument): (usize, &Argument)| match *argument {
+                Argument::Word(word) => word,
+                Argument::Vector(id) => {
+                    if let Source::Lent { .. } = self.memory.storage[id].source {
+                        sequence.loans.push((sequence.launches.len(), index, id));
+                    }
+                    self.memory.addresses[id] as u64
+                }
+                Argument::Variables => parts[current],
+                Argument::NextVariables => parts[1 - current],
+                Argument::VariableCount => count,
+                Argument::Temporaries => parts[2],
+                Argument::Backwards => backwards.into(),
+                Argument::Partials(reduction) => compiled.partials(reduction),
+                Argument::PreviousPartials(reduction) => {
+                    previous.map_or(0, |previous| previous.partials(reduction))
+                }
+                Argument::PreviousBlocks => previous.map_or(0, |previous| previous.blocks as u64),
+            };
+            let words = compiled.kernel.arguments.iter().enumerate().map(word).collect();
+            let &Compiled { function, blocks, threads, .. } = compiled;
+            sequence.launches.push(Launch { function, blocks, threads, words, early });
+            sequence.writes_variables |= compiled.kernel.flips;
+            current ^= usize::from(compiled.kernel.flips);
+            // Turning round starts the next pass on the rows that are still in the cache.
+            backwards ^= blocks > 1 && crate::tune("ZIG", 1) == 1;
+            previous = Some(compiled);
+        }
+        if sequence.writes_variables {
+            let words = vec![parts[current], parts[0], mirror, count];
+            sequence.launches.push(Launch { function: self.settle, blocks: 1, threads: 64, words, early });
+        }
+        if sequence.launches.len() > 8 && sequence.loans.is_empty() {
+            sequence.graph = Some(Graph::new(self.device, &sequence.launches)?);
+        }
+        Ok(sequence)
+    }
+}

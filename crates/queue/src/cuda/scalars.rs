@@ -1,0 +1,91 @@
+//! A machine's scalars on a GPU.
+
+use std::ffi::c_void;
+
+use cudarc::driver::sys;
+
+use super::launch::Owned;
+use super::{Device, driver};
+use crate::{Buffer, Complex64, Queue, Result};
+
+/// Two copies of the variables, then the temporaries. A kernel reads one copy and writes the other, since its
+/// blocks run in no order. Between runs the first is current, and a mirror on the host equals it.
+pub(crate) struct Scalars {
+    device: &'static Device,
+    slots: Buffer<Complex64>,
+    pub(super) variables: usize,
+    /// Page-locked memory, which kernels write directly.
+    mirror: Owned<*mut c_void>,
+    /// Whether a kernel that writes the mirror may still be running.
+    pub(super) in_flight: bool,
+}
+
+impl Scalars {
+    pub fn new(queue: &Queue, device: &'static Device, variables: usize, temporaries: usize) -> Result<Self> {
+        let (_current, bytes) = (device.enter()?, variables * size_of::<Complex64>());
+        let slots = Buffer::zeros(queue, "the scalars", 2 * variables + temporaries)?;
+        let allocate = |address| {
+            // SAFETY: the pointer is to a live local.
+            unsafe { driver!(cuMemHostAlloc(address, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)) }
+        };
+        // SAFETY: the two calls belong together, and the memory has this many bytes.
+        let mirror = unsafe {
+            Owned::new(device, allocate, sys::cuMemFreeHost)
+                .inspect(|mirror| mirror.handle.write_bytes(0, bytes))?
+        };
+        Ok(Self { device, slots, variables, mirror, in_flight: false })
+    }
+
+    /// The address of copy 0 or 1 of the variables, or with 2, of the temporaries.
+    pub(super) fn address(&self, part: usize) -> u64 {
+        self.slots.address() + (part * self.variables * size_of::<Complex64>()) as u64
+    }
+
+    /// With unified addressing, the device knows the mirror by its address on the host.
+    pub(super) fn mirror_address(&self) -> u64 {
+        self.mirror.handle as u64
+    }
+
+    /// What the mirror holds now, whatever is still running.
+    pub(super) fn peek(&self, index: usize) -> Complex64 {
+        assert!(index < self.variables);
+        // SAFETY: the index is within the mirror. The read is volatile because the device writes there.
+        unsafe { self.mirror.handle.cast::<Complex64>().add(index).read_volatile() }
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        if self.in_flight {
+            self.device.synchronize()?;
+            self.in_flight = false;
+        }
+        Ok(())
+    }
+
+    pub fn get(&mut self, index: usize) -> Result<Complex64> {
+        self.settle().map(|()| self.peek(index))
+    }
+
+    pub fn set(&mut self, index: usize, value: Complex64) -> Result<()> {
+        if bytemuck::bytes_of(&self.get(index)?) == bytemuck::bytes_of(&value) {
+            return Ok(());
+        }
+        let (_current, bytes) = (self.device.enter()?, size_of::<Complex64>());
+        // SAFETY: `get` checked the index and left no kernel writing the mirror. From pageable memory, the
+        // driver takes its copy of `value` before it returns.
+        unsafe {
+            self.mirror.handle.cast::<Complex64>().add(index).write(value);
+            driver!(cuMemcpyHtoDAsync_v2(
+                self.address(0) + (index * bytes) as u64,
+                (&raw const value).cast(),
+                bytes,
+                self.device.stream
+            ))
+        }
+    }
+}
+
+impl Drop for Scalars {
+    fn drop(&mut self) {
+        let _ = self.settle();
+    }
+}

@@ -1,0 +1,119 @@
+//! Planned programs with their memory, ready to be replayed.
+
+use crate::memory::{Scalars, Source};
+use crate::plan::{self, Printed, Step};
+use crate::record::Recording;
+use crate::{
+    Complex64, Element, Location, Memory, Program, Result, Scalar, Vector, View, ViewMut, cpu, cuda, ensure,
+};
+
+pub(crate) type HostClosure = Box<dyn FnMut(&mut Memory) -> Result<()> + Send>;
+
+/// What a [`Recorder`](crate::Recorder) becomes. Running it allocates and compiles nothing.
+pub struct Machine {
+    plans: Vec<Plan>,
+    executor: Executor,
+    closures: Vec<HostClosure>,
+    status: Scalar,
+    memory: Memory,
+}
+
+struct Plan {
+    steps: Vec<Step>,
+    has_guards: bool,
+    /// The inputs and outputs that it uses.
+    lent: Vec<usize>,
+}
+
+enum Executor {
+    Cpu(cpu::Executor),
+    Cuda(cuda::Executor),
+}
+
+impl Machine {
+    pub(crate) fn new(recording: Recording, fuse: bool) -> Result<Self> {
+        let Recording { queue, status, variables, temporaries, storage, closures, programs } = recording;
+        let mut plans = Vec::new();
+        for program in programs {
+            let (steps, mut lent) = (plan::plan(program.statements, fuse), Vec::new());
+            plan::each_stage(&steps, &mut |stage| {
+                let ids =
+                    stage.accesses().flat_map(|access| access.vectors().map(|v| v.id).collect::<Vec<_>>());
+                lent.extend(ids.filter(|&id| matches!(storage[id].source, Source::Lent { .. })));
+            });
+            plans.push(Plan { steps, has_guards: program.has_guards, lent });
+        }
+        let steps: Vec<_> = plans.iter().map(|plan| &plan.steps[..]).collect();
+        let homes = plan::temporaries::homes(steps.iter().copied());
+        let zeros = |count| vec![Complex64::ZERO; count];
+        let scalars = match queue.device {
+            Some(device) => Scalars::Cuda(cuda::Scalars::new(&queue, device, variables, temporaries)?),
+            None => Scalars::Cpu { variables: zeros(variables), temporaries: zeros(temporaries) },
+        };
+        let mut memory = Memory::new(queue, status.scope, storage, &homes, scalars)?;
+        let executor = match memory.queue.device {
+            Some(device) => Executor::Cuda(cuda::Executor::new(device, &steps, &mut memory)?),
+            None => {
+                cuda::dump(|| cuda::sources(&steps, &memory))?;
+                Executor::Cpu(cpu::Executor::new(&steps, &memory))
+            }
+        };
+        Ok(Self { plans, executor, closures, status, memory })
+    }
+
+    /// The state, to read or change between runs.
+    pub fn memory(&mut self) -> &mut Memory {
+        &mut self.memory
+    }
+
+    /// The program's stages as text.
+    pub fn describe(&self, program: Program) -> Result<String> {
+        Ok(Printed(&self.plan(program)?.steps, 0).to_string())
+    }
+
+    /// Runs a program, and returns the code of the guard that failed, if one did.
+    /// On a GPU, a program without guards, loops or host steps may still be running on return.
+    pub fn run(&mut self, program: Program) -> Result<Option<u8>> {
+        self.run_with::<f64>(program, &[], &mut [])
+    }
+
+    /// As [`run`](Self::run), lending arrays for the program's inputs and outputs.
+    pub fn run_with<T: Element>(
+        &mut self,
+        program: Program,
+        inputs: &[(Vector, View<T>)],
+        outputs: &mut [(Vector, ViewMut<T>)],
+    ) -> Result<Option<u8>> {
+        self.memory.require_state(self.status.scope)?;
+        let inputs = inputs.iter().map(|(vector, view)| (*vector, view.span, false));
+        let loans = inputs.chain(outputs.iter().map(|(vector, view)| (*vector, view.span, true)));
+        let Plan { lent, has_guards, .. } = self.plan(program)?;
+        let has_guards = *has_guards;
+        let is_lent = |id: &usize| loans.clone().any(|loan| loan.0.id == *id);
+        ensure!(lent.iter().all(is_lent), "the program has an input or output that was not given");
+        for (vector, span, exclusive) in loans {
+            self.memory.require_state(vector.scope)?;
+            let role = matches!(self.memory.storage[vector.id].source, Source::Lent { writable } if writable == exclusive);
+            ensure!(role && vector.kind == T::KIND, "an array is lent for a vector of another role or type");
+            ensure!(
+                span.len == vector.rows,
+                "an array of {} is lent for a vector of {}",
+                span.len,
+                vector.rows
+            );
+            self.memory.queue.expect("a vector", Location::of(span.device))?;
+            self.memory.addresses[vector.id] = span.address;
+        }
+        match &mut self.executor {
+            Executor::Cpu(executor) => executor.run(program.index, &mut self.memory, &mut self.closures)?,
+            Executor::Cuda(executor) => executor.run(program.index, &mut self.memory, &mut self.closures)?,
+        }
+        let status = if has_guards { self.memory.get(self.status)?.re } else { 0.0 };
+        Ok((status > 0.0).then_some((status - 1.0) as u8))
+    }
+
+    fn plan(&self, program: Program) -> Result<&Plan> {
+        ensure!(program.recorder == self.status.scope.recorder, "the program belongs to another machine");
+        Ok(&self.plans[program.index])
+    }
+}

@@ -1,0 +1,199 @@
+//! The planner: cuts a recording into stages, each one pass over one set of rows.
+
+mod display;
+pub(crate) mod temporaries;
+
+use std::sync::Arc;
+
+use crate::record::statement::{Access, Action, RowOp, ScalarOp, Statement};
+use crate::{Scalar, Vector};
+
+pub(crate) use display::Printed;
+
+pub(crate) enum Step {
+    Stage(Arc<Stage>),
+    /// See [`Statement::Loop`].
+    Loop {
+        limit: usize,
+        going: Scalar,
+        body: Vec<Step>,
+    },
+    /// See [`Statement::Host`].
+    Host {
+        active: Scalar,
+        closure: usize,
+    },
+}
+
+/// Scalar work, then one pass over rows. A stage that reduces is always followed at once by another, whose
+/// prologue is the first to see the results: the one place where blocks, threads or ranks must meet.
+#[derive(Default)]
+pub(crate) struct Stage {
+    pub prologue: Vec<ScalarOp>,
+    pub ops: Vec<RowOp>,
+}
+
+impl Stage {
+    pub fn rows(&self) -> usize {
+        self.ops.first().map_or(0, |op| op.rows)
+    }
+
+    pub fn accesses(&self) -> impl Iterator<Item = Access> + '_ {
+        self.prologue.iter().map(ScalarOp::access).chain(self.ops.iter().map(RowOp::access))
+    }
+
+    pub fn reductions(&self) -> impl Iterator<Item = Scalar> + '_ {
+        self.ops
+            .iter()
+            .filter_map(|op| if let Action::Reduce(target, ..) = op.action { Some(target) } else { None })
+    }
+
+    /// Whether the pass can take on `op` without a row seeing another row's work half done.
+    fn admits(&self, op: &RowOp, access: &Access) -> bool {
+        let alone = |op: &RowOp| matches!(op.action, Action::Project { .. });
+        !stores_into(&self.prologue, access)
+            && self.ops.iter().all(|other| {
+                let theirs = other.access();
+                other.rows == op.rows
+                    && !alone(other)
+                    && !alone(op)
+                    && !races(access, &theirs)
+                    && !races(&theirs, access)
+            })
+    }
+}
+
+/// Calls `visit` for every stage, in the order written.
+pub(crate) fn each_stage<'a>(steps: &'a [Step], visit: &mut impl FnMut(&'a Stage)) {
+    for step in steps {
+        match step {
+            Step::Stage(stage) => visit(stage),
+            Step::Loop { body, .. } => each_stage(body, visit),
+            Step::Host { .. } => {}
+        }
+    }
+}
+
+pub(crate) fn plan(statements: Vec<Statement>, fuse: bool) -> Vec<Step> {
+    let (mut steps, mut run) = (Vec::new(), Run::default());
+    for statement in statements {
+        match statement {
+            Statement::Scalar(op) => run.add_scalar(op),
+            Statement::Rows(op) => run.add_rows(op, fuse),
+            Statement::Loop { limit, going, body } => {
+                run.end(&mut steps, fuse);
+                steps.push(Step::Loop { limit, going, body: plan(body, fuse) });
+            }
+            Statement::Host { active, closure } => {
+                run.end(&mut steps, fuse);
+                steps.push(Step::Host { active, closure });
+            }
+        }
+    }
+    run.end(&mut steps, fuse);
+    steps
+}
+
+/// Statements with no loop or host step between them.
+#[derive(Default)]
+struct Run {
+    closed: Vec<Stage>,
+    open: Stage,
+    /// Scalar work that has to wait for the open stage.
+    deferred: Vec<ScalarOp>,
+}
+
+impl Run {
+    fn add_scalar(&mut self, op: ScalarOp) {
+        let access = op.access();
+        let overtakes = |earlier: &ScalarOp| {
+            let earlier = earlier.access();
+            access
+                .assigns
+                .is_some_and(|target| earlier.assigns == Some(target) || earlier.scalars.contains(&target))
+        };
+        let waits = self.waits(&access)
+            || self.deferred.iter().any(overtakes)
+            || self.open.ops.iter().any(|other| touches(&other.access(), access.writes));
+        if waits { &mut self.deferred } else { &mut self.open.prologue }.push(op);
+    }
+
+    fn add_rows(&mut self, op: RowOp, fuse: bool) {
+        let access = op.access();
+        while self.waits(&access) || !self.open.admits(&op, &access) || !(fuse || self.open.ops.is_empty()) {
+            self.close();
+        }
+        self.open.ops.push(op);
+    }
+
+    fn waits(&self, access: &Access) -> bool {
+        let deferred = self.deferred.iter().filter_map(|op| op.access().assigns);
+        self.open.reductions().chain(deferred).any(|scalar| access.scalars.contains(&scalar))
+            || stores_into(&self.deferred, access)
+    }
+
+    fn close(&mut self) {
+        let next = Stage { prologue: std::mem::take(&mut self.deferred), ops: Vec::new() };
+        self.closed.push(std::mem::replace(&mut self.open, next));
+    }
+
+    fn end(&mut self, steps: &mut Vec<Step>, fuse: bool) {
+        while !self.open.prologue.is_empty()
+            || !self.open.ops.is_empty()
+            || self.closed.last().is_some_and(|stage| stage.reductions().next().is_some())
+        {
+            self.close();
+        }
+        if fuse {
+            sink_updates(&mut self.closed);
+        }
+        steps.extend(self.closed.drain(..).map(|stage| Step::Stage(Arc::new(stage))));
+    }
+}
+
+/// Moves an update into the next stage if that one reads more of its operands anyway.
+/// This is how CG's `x += α p` comes to share its pass over p with the new direction.
+fn sink_updates(stages: &mut [Stage]) {
+    for next in 1..stages.len() {
+        let [stage, next] = &mut stages[next - 1..=next] else { continue };
+        for index in (0..stage.ops.len()).rev() {
+            let (op, access) = (&stage.ops[index], stage.ops[index].access());
+            let shared = |ops: &[RowOp]| {
+                let others: Vec<_> =
+                    ops.iter().filter(|other| !std::ptr::eq(*other, op)).map(RowOp::access).collect();
+                access
+                    .reads
+                    .iter()
+                    .filter(|&&read| others.iter().any(|other| touches(other, Some(read))))
+                    .count()
+            };
+            let independent = |later: &RowOp| {
+                let later = later.access();
+                !touches(&later, access.writes) && !touches(&access, later.writes)
+            };
+            if matches!(op.action, Action::Set(target, _) if target.scope.number == 0)
+                && stage.ops[index + 1..].iter().all(independent)
+                && next.admits(op, &access)
+                && shared(&next.ops) > shared(&stage.ops)
+            {
+                next.ops.insert(0, stage.ops.remove(index));
+            }
+        }
+    }
+}
+
+fn touches(access: &Access, vector: Option<Vector>) -> bool {
+    vector.is_some_and(|vector| access.vectors().any(|other| other.id == vector.id))
+}
+
+fn stores_into(ops: &[ScalarOp], access: &Access) -> bool {
+    ops.iter().any(|op| matches!(op, ScalarOp::Store { vector, .. } if touches(access, Some(*vector))))
+}
+
+/// Whether `other` sees what `writer` writes in another row, or under another name.
+fn races(writer: &Access, other: &Access) -> bool {
+    writer.writes.is_some_and(|written| {
+        other.gathers.iter().any(|gathered| gathered.id == written.id)
+            || other.vectors().any(|vector| vector.id == written.id && vector != written)
+    })
+}

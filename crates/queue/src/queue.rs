@@ -1,0 +1,159 @@
+//! The handle to a device.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::{Error, Kind, Result, check_host_memory, cuda, ensure};
+
+const MAX_THREADS: usize = 4096;
+
+/// Where memory lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// The CPU's memory.
+    Host,
+    /// The memory of the CUDA device with this ordinal.
+    Cuda(usize),
+}
+
+impl Location {
+    pub(crate) fn of(device: Option<&cuda::Device>) -> Self {
+        device.map_or(Self::Host, |device| Self::Cuda(device.ordinal))
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host => write!(f, "cpu"),
+            Self::Cuda(ordinal) => write!(f, "cuda:{ordinal}"),
+        }
+    }
+}
+
+/// A device, and the order of the work given to it. Cloning is cheap.
+#[derive(Clone)]
+pub struct Queue {
+    pub(crate) device: Option<&'static cuda::Device>,
+    pool: Option<Arc<ThreadPool>>,
+}
+
+/// The CUDA half of an algorithm that also exists in Rust.
+#[derive(Clone, Copy)]
+pub struct Twin {
+    /// Pieces of CUDA source, joined in order. In them, `T` is the type that `kind` names.
+    pub source: &'static [&'static str],
+    /// The kernel to launch.
+    pub name: &'static str,
+    /// The element type.
+    pub kind: Kind,
+    /// How many threads to launch at least. They come in blocks of 256.
+    pub threads: usize,
+}
+
+impl Queue {
+    /// The CPU, on the rayon pool of the calling thread: all cores unless the program says otherwise.
+    pub fn cpu() -> Self {
+        Self { device: None, pool: None }
+    }
+
+    /// The CPU, on a pool of its own with this many threads.
+    pub fn cpu_with_threads(threads: usize) -> Result<Self> {
+        ensure!(
+            (1..=MAX_THREADS).contains(&threads),
+            "the thread count is {threads}, not 1 to {MAX_THREADS}"
+        );
+        let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+        let pool =
+            pool.map_err(|cause| Error::Unavailable(format!("cannot start {threads} threads: {cause}")))?;
+        Ok(Self { device: None, pool: Some(Arc::new(pool)) })
+    }
+
+    /// The CUDA device with this ordinal. All queues of a device share one stream.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Ok(Self { device: Some(cuda::Device::open(ordinal)?), pool: None })
+    }
+
+    /// Where this queue's buffers live.
+    pub fn location(&self) -> Location {
+        Location::of(self.device)
+    }
+
+    /// An error that names `what` unless it lives where this queue runs.
+    pub fn expect(&self, what: &str, location: Location) -> Result<()> {
+        let here = self.location();
+        ensure!(location == here, "{what} is on {location}, but the queue runs on {here}: transfer it first");
+        Ok(())
+    }
+
+    /// Waits for all work given so far.
+    pub fn synchronize(&self) -> Result<()> {
+        self.device.map_or(Ok(()), cuda::Device::synchronize)
+    }
+
+    /// Refuses `bytes` that the device does not have free, naming `what` they are for.
+    pub fn check_memory(&self, what: &str, bytes: u128) -> Result<()> {
+        match self.device {
+            Some(device) => device.check_memory(what, bytes),
+            None => check_host_memory(what, bytes),
+        }
+    }
+
+    /// The time that the calling thread has spent so far on compiling and loading kernels.
+    pub fn compile_time(&self) -> Duration {
+        cuda::compile_time()
+    }
+
+    /// Runs `work` so that rayon's parallel iterators use this queue's threads.
+    pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        match &self.pool {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
+    }
+
+    /// Launches the twin's kernel on a GPU, and calls `rust` on the CPU.
+    ///
+    /// # Safety
+    /// `words` must be the kernel's arguments, eight bytes each, and the kernel must stay within the memory
+    /// that they name, writing only what the caller may write.
+    pub unsafe fn twin(
+        &self,
+        twin: Twin,
+        words: &[u64],
+        rust: impl FnOnce() -> Result<()> + Send,
+    ) -> Result<()> {
+        let source = || format!("typedef {} T;\n{}", twin.kind.name(), twin.source.concat());
+        match self.device {
+            // SAFETY: the caller's promise is the one that the launch needs.
+            Some(device) => unsafe { device.launch_once(source(), twin.name, twin.threads, words) },
+            None => cuda::dump(|| vec![source()]).and_then(|()| self.install(rust)),
+        }
+    }
+
+    /// Whether the two queues run on the same device and threads.
+    pub fn same_as(&self, other: &Self) -> bool {
+        self.location() == other.location()
+            && self.pool.as_ref().map(Arc::as_ptr) == other.pool.as_ref().map(Arc::as_ptr)
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.pool.as_ref().map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads())
+    }
+
+    pub(crate) fn spawn(&self, work: impl FnOnce() + Send + 'static) {
+        match &self.pool {
+            Some(pool) => pool.spawn(work),
+            None => rayon::spawn(work),
+        }
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Queue({})", self.location())
+    }
+}

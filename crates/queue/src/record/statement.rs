@@ -1,0 +1,127 @@
+//! What a recorder takes down, and what each statement reads and writes.
+
+use std::sync::Arc;
+
+use super::expr::{Expr, Reduction, Term};
+use super::handle::{Block, Scalar, Vector};
+use crate::row_kernel::AnyKernel;
+
+pub(crate) enum Statement {
+    Scalar(ScalarOp),
+    Rows(RowOp),
+    /// Runs the body until the variable `going` is 0, which it is after `limit` rounds at the latest.
+    /// From then on the body changes nothing, so an executor may run it too often.
+    Loop {
+        limit: usize,
+        going: Scalar,
+        body: Vec<Statement>,
+    },
+    /// Calls a closure if the variable `active` is not 0.
+    Host {
+        active: Scalar,
+        closure: usize,
+    },
+}
+
+pub(crate) enum ScalarOp {
+    Assign(Scalar, Expr),
+    Store { active: Scalar, vector: Vector, index: Scalar, value: Scalar },
+}
+
+/// One pass over rows. Its scalars are all temporaries, which never change under it.
+pub(crate) struct RowOp {
+    pub rows: usize,
+    /// The operation is skipped when this is 0.
+    pub active: Scalar,
+    pub action: Action,
+}
+
+pub(crate) enum Action {
+    Set(Vector, Expr),
+    Reduce(Scalar, Reduction, Arc<[Expr]>),
+    Product(Vector, Arc<Call>),
+    Project { onto: Vector, block: Block, count: Scalar, vector: Vector },
+}
+
+/// A row kernel with its operands.
+pub(crate) struct Call {
+    pub kernel: Arc<dyn AnyKernel>,
+    /// The values, x, and the extra vector.
+    pub inputs: [Vector; 3],
+    pub count: Option<Scalar>,
+}
+
+#[derive(Default)]
+pub(crate) struct Access {
+    pub scalars: Vec<Scalar>,
+    pub assigns: Option<Scalar>,
+    /// Read only in the row at hand.
+    pub reads: Vec<Vector>,
+    /// Read in any row.
+    pub gathers: Vec<Vector>,
+    pub writes: Option<Vector>,
+}
+
+impl Access {
+    pub fn vectors(&self) -> impl Iterator<Item = Vector> + '_ {
+        self.reads.iter().chain(&self.gathers).chain(&self.writes).copied()
+    }
+
+    fn read(&mut self, expr: &Expr) {
+        expr.leaves(&mut |leaf| match *leaf {
+            Term::Scalar(scalar) => self.scalars.push(scalar),
+            Term::Vector(vector) => self.reads.push(vector),
+            _ => {}
+        });
+    }
+
+    fn with_column_indices(mut self) -> Self {
+        let indices: Vec<_> = self.vectors().filter_map(|vector| Some(vector.column?.index)).collect();
+        self.scalars.extend(indices);
+        self
+    }
+}
+
+impl ScalarOp {
+    pub fn access(&self) -> Access {
+        let mut access = Access::default();
+        match self {
+            Self::Assign(target, value) => {
+                access.read(value);
+                access.assigns = Some(*target);
+            }
+            &Self::Store { active, vector, index, value } => {
+                access.scalars = vec![active, index, value];
+                access.writes = Some(vector);
+            }
+        }
+        access.with_column_indices()
+    }
+}
+
+impl RowOp {
+    pub fn access(&self) -> Access {
+        let mut access = Access { scalars: vec![self.active], ..Access::default() };
+        match &self.action {
+            Action::Set(target, value) => {
+                access.read(value);
+                access.writes = Some(*target);
+            }
+            Action::Reduce(target, _, operands) => {
+                operands.iter().for_each(|operand| access.read(operand));
+                access.assigns = Some(*target);
+            }
+            Action::Product(target, call) => {
+                access.scalars.extend(call.count);
+                access.gathers.extend(call.inputs);
+                access.writes = Some(*target);
+            }
+            &Action::Project { onto, block, count, vector } => {
+                access.scalars.push(count);
+                access.gathers.extend([block.all, vector]);
+                access.writes = Some(onto);
+            }
+        }
+        access.with_column_indices()
+    }
+}
