@@ -1,5 +1,53 @@
 //! Sparse and dense matrices on the host or a GPU: formats, conversion, transfer and products.
+//!
+//! A [`Matrix`] is a [`Layout`], which says where each entry is stored, and the values in that order.
+//!
+//! ```
+//! use reticulite_matrix::{Csr, Symmetry};
+//! use reticulite_queue::Queue;
+//!
+//! let queue = Queue::cpu();
+//! let a = Csr::from_triplets((2, 2), &[0, 1, 1], &[0, 0, 1], &[2.0, -1.0, 3.0], Symmetry::Symmetric)?;
+//! let mut y = [0.0; 2];
+//! a.to_ell(&queue)?.multiply(&queue, 1.0, &[1.0, 1.0], 0.0, &mut y)?;
+//! assert_eq!(y, [1.0, 2.0]);
+//! # Ok::<(), reticulite_queue::Error>(())
+//! ```
 
 mod assembly;
+mod bcsr;
+mod convert;
+mod csr;
+mod dense;
+mod format;
+mod inspect;
+mod layout;
+mod matrix;
+mod multiply;
+mod operator;
+mod packed;
+mod sliced;
 
 pub use assembly::{CsrArrays, MAX_DIMENSION, Symmetry};
+pub use bcsr::BcsrLayout;
+pub use csr::{CsrLayout, Index, Pattern};
+pub use dense::DenseLayout;
+pub use format::{Format, Stored};
+pub use layout::{Layout, Portable};
+pub use matrix::{Device, Host, Matrix};
+pub use operator::{Callback, Identity, Operator};
+pub use packed::PackedLayout;
+pub use sliced::SlicedLayout;
+
+/// Compressed sparse rows, with sorted and unique columns.
+pub type Csr<T, L = Host> = Matrix<T, CsrLayout, L>;
+/// ELLPACK: every row padded to the longest, stored by columns. It is SELL-P with one slice.
+pub type Ell<T, L = Host> = Matrix<T, SlicedLayout, L>;
+/// SELL-P: slices of rows, each padded to its own longest and stored by columns.
+pub type SellP<T, L = Host> = Matrix<T, SlicedLayout, L>;
+/// Compressed sparse rows of square dense blocks.
+pub type Bcsr<T, L = Host> = Matrix<T, BcsrLayout, L>;
+/// A dense matrix, stored by columns.
+pub type Dense<T, L = Host> = Matrix<T, DenseLayout, L>;
+/// The format with the fastest products, laid out for the device that it was built on.
+pub type Packed<T, L = Host> = Matrix<T, PackedLayout, L>;

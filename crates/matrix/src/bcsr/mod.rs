@@ -1,0 +1,224 @@
+//! Block CSR: square blocks, each stored by rows.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use reticulite_queue::{
+    Buffer, Element, Kind, Location, Operands, Product, Queue, Recorder, Result, RowKernel, Vector, View,
+    ViewMut, ensure,
+};
+
+use crate::convert::{self, Addressable, CONVERT_SOURCE, Disjoint, JOB_ROWS, each_row};
+use crate::csr::{PATTERN_SOURCE, Rows};
+use crate::layout::{CsrParts, element_at};
+use crate::{CsrLayout, Layout, Portable};
+
+const STRUCT_SOURCE: &str = include_str!("bcsr.cu");
+/// The largest block, here and in `lay_out.cu`.
+const MAX_SIZE: usize = 64;
+
+/// The indices of a [`Bcsr`](crate::Bcsr) matrix.
+pub struct BcsrLayout {
+    rows: usize,
+    cols: usize,
+    size: usize,
+    /// The pattern of the blocks.
+    blocks: CsrLayout,
+}
+
+/// Calls `visit` for each block column that these rows have an entry in, in rising order.
+fn each_block(csr: Rows, rows: std::ops::Range<usize>, size: usize, mut visit: impl FnMut(u32)) {
+    let mut left = [&[][..]; MAX_SIZE];
+    let left = &mut left[..rows.len()];
+    left.iter_mut().zip(rows).for_each(|(left, row)| *left = csr.columns(row));
+    while let Some(block) =
+        left.iter().filter_map(|columns| columns.first()).min().map(|&column| column as usize / size)
+    {
+        visit(block as u32);
+        for columns in left.iter_mut() {
+            *columns = &columns
+                [columns.iter().take_while(|&&column| (column as usize) < (block + 1) * size).count()..];
+        }
+    }
+}
+
+impl BcsrLayout {
+    pub(crate) fn new(queue: &Queue, csr: &CsrLayout, size: usize) -> Result<Self> {
+        ensure!((1..=MAX_SIZE).contains(&size), "BCSR's block size is {size}, not 1 to {MAX_SIZE}");
+        let ((rows, cols), what) = (csr.shape(), "the bcsr format");
+        let block_rows = rows.div_ceil(size);
+        let members = |block_row: usize| block_row * size..rows.min((block_row + 1) * size);
+        let twin = convert::twin::<Self>("find_blocks", Kind::F64, block_rows);
+        let mut offsets = Buffer::<u64>::zeros(queue, what, block_rows + 1)?;
+        let words = |offsets: &Buffer<u64>, columns| {
+            [csr.words(), vec![size as u64, offsets.address(), columns]].concat()
+        };
+        let counting = words(&offsets, 0);
+        let count = || {
+            let counts = offsets.host_mut()?[..block_rows].par_iter_mut().with_min_len(JOB_ROWS).enumerate();
+            counts.for_each(|(block_row, count)| {
+                each_block(csr.host(), members(block_row), size, |_| *count += 1)
+            });
+            Ok(())
+        };
+        // SAFETY: without columns, each thread only writes its block row's count.
+        unsafe { queue.twin(twin, &counting, count)? };
+        queue.scan(&mut offsets)?;
+        let mut columns = Buffer::zeros(queue, what, element_at(&offsets, block_rows)?)?;
+        let listing = words(&offsets, columns.address());
+        let list = || {
+            let (offsets, columns) = (offsets.host()?, Disjoint::new(columns.host_mut()?));
+            each_row(block_rows, |block_row| {
+                let mut places = offsets[block_row] as usize..;
+                // SAFETY: each block row has its own range of blocks.
+                each_block(csr.host(), members(block_row), size, |block| unsafe {
+                    columns.write(places.next().unwrap_or(usize::MAX), block)
+                });
+            })
+        };
+        // SAFETY: each thread writes as many blocks as it counted, from its offset.
+        unsafe { queue.twin(twin, &listing, list)? };
+        Ok(Self { rows, cols, size, blocks: CsrLayout { cols: cols.div_ceil(size), offsets, columns } })
+    }
+
+    /// The layout with blocks of 2, 3 or 4 that takes the least memory.
+    pub(crate) fn smallest(queue: &Queue, csr: &CsrLayout, kind: Kind) -> Result<Self> {
+        let bytes = |layout: &Self| layout.slots() * kind.bytes() + layout.index_bytes();
+        let smaller = |best, size| Ok(std::cmp::min_by_key(best, Self::new(queue, csr, size)?, bytes));
+        [3, 4].into_iter().try_fold(Self::new(queue, csr, 2)?, smaller)
+    }
+
+    /// With a constant `size`, the loops over a block unroll.
+    #[inline(always)]
+    fn sums_of_size<V: Element, T: Element>(
+        &self,
+        size: usize,
+        first: usize,
+        values: &[V],
+        x: &[T],
+        sums: &mut [T],
+    ) {
+        let (blocks, x) = (self.blocks.host(), &x[..self.cols]);
+        for (sum, row) in sums.iter_mut().zip(first..) {
+            let (range, mut total) = (blocks.range(row / size), T::zero());
+            let values = values[range.start * size * size..range.end * size * size].chunks_exact(size * size);
+            for (&column, block) in blocks.columns[range].iter().zip(values) {
+                let (line, x) = (&block[row % size * size..][..size], &x[column as usize * size..]);
+                let terms = |x: &[T]| {
+                    line.iter().zip(x).fold(T::zero(), |sum, (value, &x)| sum + value.cast::<T>() * x)
+                };
+                total += x.get(..size).map_or_else(|| terms(x), terms);
+            }
+            *sum = total;
+        }
+    }
+}
+
+impl Layout for BcsrLayout {
+    fn name(&self) -> &'static str {
+        "bcsr"
+    }
+
+    fn shape(&self) -> (usize, usize) {
+        (self.rows, self.cols)
+    }
+
+    fn slots(&self) -> usize {
+        self.blocks.slots() * self.size * self.size
+    }
+
+    fn index_bytes(&self) -> usize {
+        self.blocks.index_bytes()
+    }
+
+    fn product(self: Arc<Self>, q: &Recorder, values: Vector, x: Vector) -> Vector {
+        q.product(self, Product::new(values, x))
+    }
+
+    unsafe fn fill<T: Element>(
+        &self,
+        queue: &Queue,
+        csr: &CsrLayout,
+        from: View<T>,
+        to: ViewMut<T>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { convert::fill(self, queue, csr, from, to) }
+    }
+}
+
+impl Portable for BcsrLayout {
+    fn transfer(&self, queue: &Queue) -> Result<Self> {
+        Ok(Self { blocks: self.blocks.transfer(queue)?, ..*self })
+    }
+
+    unsafe fn to_csr<T: Element>(
+        self: &Arc<Self>,
+        queue: &Queue,
+        values: &Arc<Buffer<T>>,
+    ) -> Result<CsrParts<T>> {
+        // SAFETY: the caller's promise.
+        unsafe { convert::to_csr(&**self, queue, values) }
+    }
+}
+
+impl Addressable for BcsrLayout {
+    const TWINS: &'static [&'static str] =
+        &[PATTERN_SOURCE, STRUCT_SOURCE, include_str!("lay_out.cu"), CONVERT_SOURCE];
+    const DROPS_ZEROS: bool = true;
+
+    fn fields(&self) -> Vec<u64> {
+        self.words()
+    }
+
+    fn slot(&self, row: usize, _: usize, column: usize) -> usize {
+        let block =
+            self.blocks.host().find(row / self.size, column / self.size).unwrap_or(self.blocks.slots());
+        (block * self.size + row % self.size) * self.size + column % self.size
+    }
+
+    fn each(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
+        let (blocks, size) = (self.blocks.host(), self.size);
+        for block in blocks.range(row / size) {
+            let (first, slot) = (blocks.columns[block] as usize * size, (block * size + row % size) * size);
+            (0..size.min(self.cols - first)).for_each(|j| visit(first + j, slot + j));
+        }
+    }
+}
+
+// SAFETY: the blocks form a valid CSR pattern, and the source skips rows and columns beyond the matrix.
+unsafe impl RowKernel for BcsrLayout {
+    const NAME: &'static str = "Bcsr";
+    const SOURCE: &'static [&'static str] = &[PATTERN_SOURCE, STRUCT_SOURCE];
+
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn lengths(&self) -> [usize; 3] {
+        [self.slots(), self.cols, 0]
+    }
+
+    fn location(&self) -> Option<Location> {
+        self.blocks.location()
+    }
+
+    fn words(&self) -> Vec<u64> {
+        [vec![self.rows as u64, self.cols as u64, self.size as u64], self.blocks.words()].concat()
+    }
+
+    #[inline(always)]
+    fn sums<V: Element, T: Element>(
+        &self,
+        first: usize,
+        Operands { values, x, .. }: Operands<V, T>,
+        sums: &mut [T],
+    ) {
+        match self.size {
+            2 => self.sums_of_size(2, first, values, x, sums),
+            3 => self.sums_of_size(3, first, values, x, sums),
+            4 => self.sums_of_size(4, first, values, x, sums),
+            size => self.sums_of_size(size, first, values, x, sums),
+        }
+    }
+}

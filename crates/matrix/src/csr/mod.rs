@@ -1,0 +1,175 @@
+//! Compressed sparse rows.
+
+mod construct;
+mod interchange;
+mod order;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use reticulite_queue::{
+    Buffer, Element, Location, Operands, Product, Queue, Recorder, Result, RowKernel, Vector, View, ViewMut,
+};
+
+use crate::layout::{CsrParts, on_host};
+use crate::{Csr, Layout, Portable};
+pub use construct::Index;
+pub(crate) use order::Order;
+pub use order::Pattern;
+
+/// The struct `Csr` and the ways to walk it, for CUDA kernels.
+pub(crate) const PATTERN_SOURCE: &str = include_str!("pattern.cu");
+
+/// The indices of a [`Csr`] matrix.
+pub struct CsrLayout {
+    pub(crate) cols: usize,
+    pub(crate) offsets: Buffer<u64>,
+    pub(crate) columns: Buffer<u32>,
+}
+
+/// A CSR pattern on the host.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    pub offsets: &'a [u64],
+    pub columns: &'a [u32],
+}
+
+impl<'a> Rows<'a> {
+    #[inline(always)]
+    pub fn range(self, row: usize) -> Range<usize> {
+        self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+
+    #[inline(always)]
+    pub fn columns(self, row: usize) -> &'a [u32] {
+        &self.columns[self.range(row)]
+    }
+
+    /// Where an entry is stored, if it is.
+    pub fn find(self, row: usize, column: usize) -> Option<usize> {
+        self.columns(row).binary_search(&(column as u32)).ok().map(|k| self.offsets[row] as usize + k)
+    }
+}
+
+impl CsrLayout {
+    #[inline(always)]
+    pub(crate) fn host(&self) -> Rows<'_> {
+        Rows { offsets: on_host(&self.offsets), columns: on_host(&self.columns) }
+    }
+}
+
+impl<T: Element> Csr<T> {
+    /// The row offsets, the columns, and the values that go with those columns.
+    pub fn arrays(&self) -> (&[u64], &[u32], &[T]) {
+        (on_host(&self.layout.offsets), on_host(&self.layout.columns), on_host(&self.values))
+    }
+
+    /// The stored entries as `(row, column, value)`, row by row.
+    pub fn triplets(&self) -> impl Iterator<Item = (usize, usize, T)> + Clone {
+        let (rows, values) = (self.layout.host(), on_host(&self.values));
+        (0..self.rows())
+            .flat_map(move |row| rows.range(row).map(move |k| (row, rows.columns[k] as usize, values[k])))
+    }
+}
+
+impl Layout for CsrLayout {
+    fn name(&self) -> &'static str {
+        "csr"
+    }
+
+    fn shape(&self) -> (usize, usize) {
+        (self.rows(), self.cols)
+    }
+
+    fn slots(&self) -> usize {
+        self.columns.len()
+    }
+
+    fn index_bytes(&self) -> usize {
+        8 * self.offsets.len() + 4 * self.columns.len()
+    }
+
+    fn product(self: Arc<Self>, q: &Recorder, values: Vector, x: Vector) -> Vector {
+        q.product(self, Product::new(values, x))
+    }
+
+    unsafe fn fill<T: Element>(
+        &self,
+        _: &Queue,
+        _: &CsrLayout,
+        from: View<T>,
+        mut to: ViewMut<T>,
+    ) -> Result<()> {
+        to.copy_from(from)
+    }
+}
+
+impl Portable for CsrLayout {
+    fn transfer(&self, queue: &Queue) -> Result<Self> {
+        Ok(Self {
+            offsets: Buffer::copy_of(queue, &self.offsets)?,
+            columns: Buffer::copy_of(queue, &self.columns)?,
+            ..*self
+        })
+    }
+
+    unsafe fn to_csr<T: Element>(
+        self: &Arc<Self>,
+        _: &Queue,
+        values: &Arc<Buffer<T>>,
+    ) -> Result<CsrParts<T>> {
+        Ok((self.clone(), values.clone()))
+    }
+}
+
+// SAFETY: every constructor leaves offsets that rise to the number of entries, and columns below `cols`.
+unsafe impl RowKernel for CsrLayout {
+    const NAME: &'static str = "CsrProduct";
+    const SOURCE: &'static [&'static str] = &[PATTERN_SOURCE, include_str!("product.cu")];
+
+    fn rows(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    fn lengths(&self) -> [usize; 3] {
+        [self.slots(), self.cols, 0]
+    }
+
+    fn location(&self) -> Option<Location> {
+        Some(self.offsets.location())
+    }
+
+    fn words(&self) -> Vec<u64> {
+        vec![self.rows() as u64, self.cols as u64, self.offsets.address(), self.columns.address()]
+    }
+
+    #[inline(always)]
+    fn sums<V: Element, T: Element>(
+        &self,
+        first: usize,
+        Operands { values, x, .. }: Operands<V, T>,
+        sums: &mut [T],
+    ) {
+        let rows = self.host();
+        for (sum, row) in sums.iter_mut().zip(first..) {
+            *sum = row_sum(rows.columns(row), &values[rows.range(row)], x);
+        }
+    }
+}
+
+/// Σ values[k]·x[columns[k]], in four chains so that additions do not wait for each other.
+#[inline(always)]
+pub(crate) fn row_sum<V: Element, T: Element>(columns: &[u32], values: &[V], x: &[T]) -> T {
+    let ((column_fours, column_rest), (value_fours, value_rest)) =
+        (columns.as_chunks::<4>(), values.as_chunks::<4>());
+    let mut sums = [T::zero(); 4];
+    for (columns, values) in column_fours.iter().zip(value_fours) {
+        for lane in 0..4 {
+            sums[lane] += values[lane].cast::<T>() * x[columns[lane] as usize];
+        }
+    }
+    for (&column, value) in column_rest.iter().zip(value_rest) {
+        sums[0] += value.cast::<T>() * x[column as usize];
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}

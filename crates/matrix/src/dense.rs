@@ -1,0 +1,107 @@
+//! Dense matrices, stored by columns.
+
+use std::sync::Arc;
+
+use reticulite_queue::{
+    Buffer, Columns, Element, Product, Queue, Recorder, Result, Vector, View, ViewMut, ensure,
+};
+
+use crate::convert::{self, Addressable, CONVERT_SOURCE};
+use crate::csr::PATTERN_SOURCE;
+use crate::layout::{CsrParts, on_host};
+use crate::{CsrLayout, Dense, Layout, MAX_DIMENSION, Portable};
+
+/// The shape of a [`Dense`] matrix.
+#[derive(Clone, Copy)]
+pub struct DenseLayout {
+    rows: usize,
+    cols: usize,
+}
+
+impl DenseLayout {
+    pub(crate) fn new((rows, cols): (usize, usize)) -> Self {
+        Self { rows, cols }
+    }
+}
+
+impl<T: Element> Dense<T> {
+    /// From values listed column by column.
+    pub fn from_columns((rows, cols): (usize, usize), values: Vec<T>) -> Result<Self> {
+        ensure!(rows.max(cols) <= MAX_DIMENSION, "a matrix has at most {MAX_DIMENSION} rows and columns");
+        ensure!(values.len() == rows * cols, "a {rows} × {cols} matrix cannot have {} values", values.len());
+        Ok(Self::from_parts(Arc::new(DenseLayout { rows, cols }), Arc::new(values.into()), None))
+    }
+
+    /// The values, column by column.
+    pub fn values(&self) -> &[T] {
+        on_host(&self.values)
+    }
+}
+
+impl Layout for DenseLayout {
+    fn name(&self) -> &'static str {
+        "dense"
+    }
+
+    fn shape(&self) -> (usize, usize) {
+        (self.rows, self.cols)
+    }
+
+    fn slots(&self) -> usize {
+        self.rows * self.cols
+    }
+
+    fn index_bytes(&self) -> usize {
+        0
+    }
+
+    fn product(self: Arc<Self>, q: &Recorder, values: Vector, x: Vector) -> Vector {
+        q.product(
+            Arc::new(Columns { rows: self.rows, cols: self.cols, stride: self.rows }),
+            Product::new(values, x),
+        )
+    }
+
+    unsafe fn fill<T: Element>(
+        &self,
+        queue: &Queue,
+        csr: &CsrLayout,
+        from: View<T>,
+        to: ViewMut<T>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { convert::fill(self, queue, csr, from, to) }
+    }
+}
+
+impl Portable for DenseLayout {
+    fn transfer(&self, _: &Queue) -> Result<Self> {
+        Ok(*self)
+    }
+
+    unsafe fn to_csr<T: Element>(
+        self: &Arc<Self>,
+        queue: &Queue,
+        values: &Arc<Buffer<T>>,
+    ) -> Result<CsrParts<T>> {
+        // SAFETY: the caller's promise.
+        unsafe { convert::to_csr(&**self, queue, values) }
+    }
+}
+
+impl Addressable for DenseLayout {
+    const TWINS: &'static [&'static str] = &[PATTERN_SOURCE, include_str!("dense.cu"), CONVERT_SOURCE];
+    const DROPS_ZEROS: bool = true;
+
+    fn fields(&self) -> Vec<u64> {
+        vec![self.rows as u64, self.cols as u64]
+    }
+
+    fn slot(&self, row: usize, _: usize, column: usize) -> usize {
+        column * self.rows + row
+    }
+
+    fn each(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
+        (0..self.cols).for_each(|column| visit(column, self.slot(row, 0, column)));
+    }
+}

@@ -1,0 +1,91 @@
+//! A matrix kept inside a machine, in a format chosen at run time, whose values can be replaced.
+
+use std::sync::Arc;
+
+use reticulite_queue::{Element, Memory, Queue, Recorder, Result, Vector, View, ViewMut, ensure};
+
+use crate::matrix::values_for;
+use crate::{BcsrLayout, Csr, CsrLayout, Layout, Operator, PackedLayout, SlicedLayout};
+
+/// A sparse format with its parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// See [`Packed`](crate::Packed).
+    Packed,
+    /// See [`Csr`].
+    Csr,
+    /// See [`Ell`](crate::Ell).
+    Ell,
+    /// See [`SellP`](crate::SellP).
+    SellP {
+        /// The rows in a slice.
+        height: usize,
+        /// What each slice's width is a multiple of.
+        alignment: usize,
+    },
+    /// See [`Bcsr`](crate::Bcsr).
+    Bcsr {
+        /// The rows and columns in a block. Without it, whichever of 2, 3 and 4 takes the least memory.
+        size: Option<usize>,
+    },
+}
+
+type Fill<T> = dyn Fn(&Queue, View<T>, ViewMut<T>) -> Result<()> + Send;
+
+/// An operator whose values are state of the machine that its recorder becomes.
+pub struct Stored<T> {
+    pattern: Arc<CsrLayout>,
+    layout: Arc<dyn Layout>,
+    fill: Box<Fill<T>>,
+    values: Vector,
+}
+
+impl<T: Element> Stored<T> {
+    /// Lays out the matrix's pattern. Its values are zeros until [`load`](Self::load).
+    pub fn new<L>(q: &Recorder, a: &Csr<T, L>, format: Format) -> Result<Self> {
+        let (queue, csr) = (q.queue(), &a.layout);
+        a.expect_on(queue)?;
+        match format {
+            Format::Csr => Self::with(q, csr, csr.clone()),
+            Format::Packed => Self::with(q, csr, PackedLayout::new(queue, csr, T::KIND)?.into()),
+            Format::Ell => Self::with(q, csr, SlicedLayout::ell(queue, csr, T::KIND)?.into()),
+            Format::SellP { height, alignment } => {
+                Self::with(q, csr, SlicedLayout::sellp(queue, csr, T::KIND, height, alignment)?.into())
+            }
+            Format::Bcsr { size: Some(size) } => {
+                Self::with(q, csr, BcsrLayout::new(queue, csr, size)?.into())
+            }
+            Format::Bcsr { size: None } => {
+                Self::with(q, csr, BcsrLayout::smallest(queue, csr, T::KIND)?.into())
+            }
+        }
+    }
+
+    fn with<F: Layout>(q: &Recorder, pattern: &Arc<CsrLayout>, layout: Arc<F>) -> Result<Self> {
+        let (values, csr) = (q.adopt(values_for::<T>(q.queue(), &*layout)?), pattern.clone());
+        Ok(Self {
+            pattern: pattern.clone(),
+            layout: layout.clone(),
+            // SAFETY: `load` passes values of this pattern, and the vector made here for this layout.
+            fill: Box::new(move |queue, from, to| unsafe { layout.fill(queue, &csr, from, to) }),
+            values,
+        })
+    }
+
+    /// Takes the values of a matrix that shares its pattern with the one it was made from.
+    pub fn load<L>(&self, memory: &mut Memory, a: &Csr<T, L>) -> Result<()> {
+        ensure!(Arc::ptr_eq(&self.pattern, &a.layout), "the new values belong to another pattern");
+        (self.fill)(&memory.queue().clone(), a.values.view(), memory.view_mut(self.values)?)
+    }
+
+    /// The layout in use.
+    pub fn layout(&self) -> &dyn Layout {
+        &*self.layout
+    }
+}
+
+impl<T> Operator for Stored<T> {
+    fn apply(&self, q: &Recorder, x: Vector) -> Vector {
+        self.layout.clone().product(q, self.values, x)
+    }
+}

@@ -1,0 +1,78 @@
+//! Linear maps that solvers apply: matrices, preconditioners, and users' functions.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use reticulite_queue::{Element, Location, Recorder, Vector};
+
+use crate::{Layout, Matrix};
+
+/// A linear map that records itself, and so fuses with the solver around it.
+pub trait Operator {
+    /// Records the map's action on `x`. The result holds until `x` is next overwritten, as it may be `x`.
+    ///
+    /// A single-precision solver also applies its matrix to a double-precision `x`, for the true residual.
+    fn apply(&self, q: &Recorder, x: Vector) -> Vector;
+}
+
+impl<F: Fn(&Recorder, Vector) -> Vector> Operator for F {
+    fn apply(&self, q: &Recorder, x: Vector) -> Vector {
+        self(q, x)
+    }
+}
+
+impl<T: Element, F: Layout, L> Operator for Matrix<T, F, L> {
+    fn apply(&self, q: &Recorder, x: Vector) -> Vector {
+        q.require(x.rows() == self.cols(), || {
+            format!("a matrix with {} columns meets a vector of {}", self.cols(), x.rows())
+        });
+        self.layout.clone().product(q, q.constant(&self.values), x)
+    }
+}
+
+/// The map that changes nothing, and costs nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity;
+
+impl Operator for Identity {
+    fn apply(&self, _: &Recorder, x: Vector) -> Vector {
+        x
+    }
+}
+
+/// A square operator given as a function that overwrites `y` with the image of `x`.
+///
+/// It runs on the thread that solves. On a GPU queue both vectors travel through the host each time;
+/// an [`Operator`] that records formulas stays on the device.
+pub struct Callback<T>(Arc<Mutex<Function<T>>>);
+
+type Function<T> = dyn FnMut(&[T], &mut [T]) + Send;
+
+impl<T: Element> Callback<T> {
+    /// Wraps `function(x, y)`.
+    pub fn new(function: impl FnMut(&[T], &mut [T]) + Send + 'static) -> Self {
+        Self(Arc::new(Mutex::new(function)))
+    }
+}
+
+impl<T: Element> Operator for Callback<T> {
+    fn apply(&self, q: &Recorder, x: Vector) -> Vector {
+        q.require(x.kind().is_complex() == T::KIND.is_complex(), || {
+            "a real and a complex operand meet in a callback".into()
+        });
+        let [input, output] = [(); 2].map(|()| q.vector(T::KIND, x.rows()));
+        let (function, mut staging) = (self.0.clone(), Vec::new());
+        q.set(input, x);
+        q.host(move |memory| {
+            let (x, mut y) = memory.view_pair::<T>(input, output)?;
+            let mut function = function.lock().unwrap_or_else(PoisonError::into_inner);
+            if y.location() == Location::Host {
+                function(x.host()?, y.host_mut()?);
+                return Ok(());
+            }
+            staging.resize(y.len(), T::zero());
+            function(&x.read()?, &mut staging);
+            y.copy_from(&staging)
+        });
+        output
+    }
+}

@@ -1,0 +1,291 @@
+//! The packed format on the CPU: windows of 256 rows, in slices of 16.
+//!
+//! Where slices would need much padding, the window's rows are sorted by length, and its sums put back.
+
+use rayon::prelude::*;
+use reticulite_queue::{Element, prefetch};
+
+use super::Slices;
+use crate::csr::{Rows, row_sum};
+
+pub(super) const WINDOW: usize = 256;
+const LANES: usize = 16;
+/// Windows that a rayon job takes at least.
+const JOB: usize = 8;
+/// How many bytes ahead values are prefetched.
+const AHEAD: usize = 2048;
+
+#[derive(Default)]
+pub(super) struct Window {
+    /// Its first slot, and then how many it has.
+    start: usize,
+    slots: usize,
+    slices: Vec<Slice>,
+    /// The indices of all its slices, in their order. Distances and columns take two words each.
+    words: Vec<u16>,
+    /// The row in each lane of each slice, unless that is the natural order.
+    order: Vec<u8>,
+    /// Rows whose values follow the slices, in CSR order.
+    long: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+struct Slice {
+    width: u32,
+    indexing: Indexing,
+}
+
+#[derive(Clone, Copy)]
+enum Indexing {
+    /// For each step, the column of the first lane. The other lanes' follow on.
+    Shared,
+    /// For each slot, its distance from this column.
+    Near(u32),
+    /// For each slot, its column.
+    Far,
+}
+
+type Lanes<'a> = [&'a [u32]; LANES];
+
+pub(super) fn pack(csr: Rows, cols: usize, longest: usize, value_bytes: usize) -> (Slices, usize) {
+    let rows = csr.offsets.len() - 1;
+    let window = |index| {
+        let columns = |member: u8| {
+            let row = index * WINDOW + member as usize;
+            if row < rows { csr.columns(row) } else { &[] }
+        };
+        Window::new(columns, cols, longest, value_bytes)
+    };
+    let mut windows: Vec<_> =
+        (0..rows.div_ceil(WINDOW)).into_par_iter().with_min_len(JOB).map(window).collect();
+    let slots = windows.iter_mut().fold(0, |start, window| {
+        window.start = start;
+        start + window.slots
+    });
+    (Slices::Cpu(windows), slots)
+}
+
+/// The first lane's column for each step that the lanes share, if that costs no more than 16-bit indices.
+fn shared_columns(mut lanes: Lanes, cols: usize, value_bytes: usize) -> Option<Vec<u32>> {
+    let entries: usize = lanes.iter().map(|columns| columns.len()).sum();
+    let affordable = entries * (value_bytes + 3) / (LANES * value_bytes + 4);
+    let mut steps = Vec::new();
+    loop {
+        let next =
+            |lane: usize| lanes[lane].first().map_or(i64::MAX, |&column| i64::from(column) - lane as i64);
+        let next: [i64; LANES] = std::array::from_fn(next);
+        let least = next.into_iter().min().filter(|&least| least < i64::MAX);
+        let Some(least) = least else { return Some(steps) };
+        if steps.len() == affordable || least < 0 || least as usize + LANES > cols {
+            return None;
+        }
+        steps.push(least as u32);
+        for lane in 0..LANES {
+            lanes[lane] = &lanes[lane][usize::from(next[lane] == least)..];
+        }
+    }
+}
+
+fn width(lanes: &Lanes) -> usize {
+    lanes.iter().map(|columns| columns.len()).max().unwrap_or(0)
+}
+
+impl Window {
+    fn new<'a>(whole: impl Fn(u8) -> &'a [u32], cols: usize, longest: usize, value_bytes: usize) -> Self {
+        let mut window = Self {
+            long: (0..=u8::MAX).filter(|&member| whole(member).len() > longest).collect(),
+            ..Self::default()
+        };
+        let short = |member| Some(whole(member)).filter(|columns| columns.len() <= longest).unwrap_or(&[]);
+        let mut order: [[u8; LANES]; WINDOW / LANES] =
+            std::array::from_fn(|slice| std::array::from_fn(|lane| (slice * LANES + lane) as u8));
+        let shared = order.map(|members| shared_columns(members.map(short), cols, value_bytes));
+        let mut irregular: Vec<_> = order
+            .iter_mut()
+            .zip(&shared)
+            .filter(|(_, shared)| shared.is_none())
+            .map(|(members, _)| members)
+            .collect();
+        let mut members: Vec<u8> = irregular.iter().flat_map(|members| **members).collect();
+        let padded: usize = irregular.iter().map(|members| LANES * width(&members.map(short))).sum();
+        if 8 * padded > 9 * members.iter().map(|&member| short(member).len()).sum::<usize>() {
+            members.sort_by_cached_key(|&member| std::cmp::Reverse(short(member).len() as u32));
+            irregular.iter_mut().zip(members.as_chunks().0).for_each(|(slice, sorted)| **slice = *sorted);
+            window.order = order.concat();
+        }
+        for (members, shared) in order.iter().zip(shared) {
+            window.add_slice(members.map(short), shared);
+        }
+        window.slots += window.long.iter().map(|&member| whole(member).len()).sum::<usize>();
+        window.words.shrink_to_fit();
+        window
+    }
+
+    fn add_slice(&mut self, lanes: Lanes, shared: Option<Vec<u32>>) {
+        let base = lanes.iter().filter_map(|columns| columns.first().copied()).min().unwrap_or(0);
+        let span = lanes.iter().filter_map(|columns| columns.last().copied()).max().unwrap_or(0) - base;
+        let width = shared.as_ref().map_or_else(|| width(&lanes), Vec::len);
+        let step = |step: usize| lanes.map(|columns| columns.get(step).copied().unwrap_or(base));
+        let indexing = if let Some(columns) = shared {
+            self.words.extend_from_slice(bytemuck::cast_slice(&columns));
+            Indexing::Shared
+        } else if span <= u16::MAX.into() {
+            (0..width).for_each(|index| self.words.extend(step(index).map(|column| (column - base) as u16)));
+            Indexing::Near(base)
+        } else {
+            (0..width).for_each(|index| self.words.extend_from_slice(bytemuck::cast_slice(&step(index))));
+            Indexing::Far
+        };
+        self.slices.push(Slice { width: width as u32, indexing });
+        self.slots += LANES * width;
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + size_of_val(&self.slices[..])
+            + 2 * self.words.len()
+            + self.order.len()
+            + self.long.len()
+    }
+
+    /// # Safety
+    /// `x` has as many elements as the matrix has columns.
+    #[inline(always)]
+    pub unsafe fn sums<V: Element, T: Element>(
+        &self,
+        csr: Rows,
+        first: usize,
+        values: &[V],
+        x: &[T],
+        sums: &mut [T],
+    ) {
+        let (mut values, mut words) = (&values[self.start..][..self.slots], &self.words[..]);
+        for (index, slice) in self.slices.iter().enumerate() {
+            let steps = take(&mut values, LANES * slice.width as usize).as_chunks::<LANES>().0;
+            let words = take(&mut words, slice.words());
+            // SAFETY: packing wrote only columns of the matrix, and shared steps whose lanes are all within it.
+            let at = |column: usize| unsafe { *x.get_unchecked(column) };
+            let totals = match slice.indexing {
+                Indexing::Shared => slice_sums(
+                    steps,
+                    words.as_chunks::<2>().0,
+                    #[inline(always)]
+                    |&step, lane| at(join(step) + lane),
+                ),
+                Indexing::Near(base) => slice_sums(
+                    steps,
+                    words.as_chunks::<LANES>().0,
+                    #[inline(always)]
+                    |step, lane| at(base as usize + step[lane] as usize),
+                ),
+                Indexing::Far => {
+                    let words = words.as_chunks::<2>().0.as_chunks::<LANES>().0;
+                    slice_sums(
+                        steps,
+                        words,
+                        #[inline(always)]
+                        |step, lane| at(join(step[lane])),
+                    )
+                }
+            };
+            if !self.order.is_empty() {
+                for (&member, total) in self.order[LANES * index..].iter().zip(totals) {
+                    if let Some(sum) = sums.get_mut(member as usize) {
+                        *sum = total;
+                    }
+                }
+            } else if let Some(sums) = sums.get_mut(LANES * index..LANES * (index + 1)) {
+                sums.copy_from_slice(&totals);
+            } else {
+                sums.iter_mut().skip(LANES * index).zip(totals).for_each(|(sum, total)| *sum = total);
+            }
+        }
+        for &member in &self.long {
+            let columns = csr.columns(first + member as usize);
+            sums[member as usize] = row_sum(columns, take(&mut values, columns.len()), x);
+        }
+    }
+
+    fn fill<T: Copy>(&self, csr: Rows, first: usize, from: &[T], mut to: &mut [T]) {
+        let mut words = &self.words[..];
+        for (index, slice) in self.slices.iter().enumerate() {
+            let (slots, rest) = to.split_at_mut(LANES * slice.width as usize);
+            let (slots, steps) =
+                (slots.as_chunks_mut::<LANES>().0, take(&mut words, slice.words()).as_chunks::<2>().0);
+            for lane in 0..LANES {
+                let member =
+                    self.order.get(LANES * index + lane).copied().unwrap_or((LANES * index + lane) as u8);
+                let row = first + member as usize;
+                if row + 1 >= csr.offsets.len() || self.long.contains(&member) {
+                    continue;
+                }
+                let (columns, values) = (csr.columns(row), &from[csr.range(row)]);
+                if matches!(slice.indexing, Indexing::Shared) && columns.len() < slots.len() {
+                    let mut entries = columns.iter().zip(values).peekable();
+                    for (slots, &step) in slots.iter_mut().zip(steps) {
+                        if let Some((_, &value)) =
+                            entries.next_if(|&(&column, _)| column as usize == join(step) + lane)
+                        {
+                            slots[lane] = value;
+                        }
+                    }
+                } else {
+                    slots.iter_mut().zip(values).for_each(|(slots, &value)| slots[lane] = value);
+                }
+            }
+            to = rest;
+        }
+        for values in self.long.iter().map(|&member| &from[csr.range(first + member as usize)]) {
+            let (slots, rest) = to.split_at_mut(values.len());
+            slots.copy_from_slice(values);
+            to = rest;
+        }
+    }
+}
+
+impl Slice {
+    #[inline(always)]
+    fn words(self) -> usize {
+        self.width as usize
+            * match self.indexing {
+                Indexing::Shared => 2,
+                Indexing::Near(_) => LANES,
+                Indexing::Far => 2 * LANES,
+            }
+    }
+}
+
+#[inline(always)]
+fn take<'a, T>(items: &mut &'a [T], count: usize) -> &'a [T] {
+    let (taken, rest) = items.split_at(count);
+    *items = rest;
+    taken
+}
+
+#[inline(always)]
+fn join(halves: [u16; 2]) -> usize {
+    bytemuck::cast::<_, u32>(halves) as usize
+}
+
+#[inline(always)]
+fn slice_sums<V: Element, T: Element, I>(
+    steps: &[[V; LANES]],
+    indices: &[I],
+    x: impl Fn(&I, usize) -> T,
+) -> [T; LANES] {
+    let mut totals = [T::zero(); LANES];
+    for (values, index) in steps.iter().zip(indices) {
+        prefetch(values, AHEAD);
+        for lane in 0..LANES {
+            totals[lane] += values[lane].cast::<T>() * x(index, lane);
+        }
+    }
+    totals
+}
+
+pub(super) fn fill<T: Element>(windows: &[Window], csr: Rows, from: &[T], mut to: &mut [T]) {
+    let parts: Vec<_> =
+        windows.iter().map(|window| to.split_off_mut(..window.slots).unwrap_or_default()).collect();
+    let windows = windows.par_iter().zip(parts).enumerate().with_min_len(JOB);
+    windows.for_each(|(index, (window, to))| window.fill(csr, index * WINDOW, from, to));
+}

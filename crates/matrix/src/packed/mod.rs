@@ -1,0 +1,134 @@
+//! The packed format: slices of rows, each with the cheapest indices that fit it, and long rows apart.
+//!
+//! A slice whose rows share their distances from the diagonal lists those once. Others take 16 bits an entry
+//! where that reaches, and 32 where it does not. The two devices differ in how they avoid padding.
+
+mod cpu;
+mod gpu;
+
+use std::sync::Arc;
+
+use reticulite_queue::{
+    Element, Kind, Location, Operands, Product, Queue, Recorder, Result, RowKernel, Twin, Vector, View,
+    ViewMut,
+};
+
+use crate::csr::PATTERN_SOURCE;
+use crate::{CsrLayout, Layout};
+
+const STRUCT_SOURCE: &str = include_str!("packed.cu");
+const TWINS: &[&str] = &[PATTERN_SOURCE, STRUCT_SOURCE, include_str!("pack.cu")];
+
+/// The indices of a [`Packed`](crate::Packed) matrix.
+///
+/// Padding is multiplied too, so an infinity or NaN in x can reach rows that have no entry in its column.
+pub struct PackedLayout {
+    /// Long rows keep their columns here.
+    csr: Arc<CsrLayout>,
+    slots: usize,
+    slices: Slices,
+}
+
+enum Slices {
+    Cpu(Vec<cpu::Window>),
+    Gpu(gpu::Slices),
+}
+
+impl PackedLayout {
+    pub(crate) fn new(queue: &Queue, csr: &Arc<CsrLayout>, kind: Kind) -> Result<Self> {
+        // A longer row would hold up its whole slice.
+        let longest = 16 + 3 * csr.slots() / csr.rows().max(1);
+        let (slices, slots) = match queue.location() {
+            Location::Host => queue.install(|| cpu::pack(csr.host(), csr.cols, longest, kind.bytes())),
+            Location::Cuda(_) => gpu::Slices::pack(queue, csr, longest, kind)?,
+        };
+        Ok(Self { csr: csr.clone(), slots, slices })
+    }
+}
+
+impl Layout for PackedLayout {
+    fn name(&self) -> &'static str {
+        "packed"
+    }
+
+    fn shape(&self) -> (usize, usize) {
+        self.csr.shape()
+    }
+
+    fn slots(&self) -> usize {
+        self.slots
+    }
+
+    fn index_bytes(&self) -> usize {
+        match &self.slices {
+            Slices::Cpu(windows) => windows.iter().map(cpu::Window::bytes).sum(),
+            Slices::Gpu(slices) => slices.bytes(),
+        }
+    }
+
+    fn product(self: Arc<Self>, q: &Recorder, values: Vector, x: Vector) -> Vector {
+        let segments = if let Slices::Gpu(slices) = &self.slices { slices.segments() } else { 0 };
+        let extra = (segments > 0)
+            .then(|| q.product(Arc::new(gpu::Segments(self.clone(), segments)), Product::new(values, x)));
+        q.product(self, Product { extra, ..Product::new(values, x) })
+    }
+
+    unsafe fn fill<T: Element>(
+        &self,
+        queue: &Queue,
+        csr: &CsrLayout,
+        from: View<T>,
+        to: ViewMut<T>,
+    ) -> Result<()> {
+        let words = [self.words(), vec![from.address(), to.address()]].concat();
+        let rust = || {
+            if let Slices::Cpu(windows) = &self.slices {
+                cpu::fill(windows, csr.host(), from.host()?, to.host_mut()?);
+            }
+            Ok(())
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            queue.twin(Twin { source: TWINS, name: "fill", kind: T::KIND, threads: csr.rows() }, &words, rust)
+        }
+    }
+}
+
+// SAFETY: the slices were measured and written from a valid CSR pattern, and shared offsets are clamped.
+unsafe impl RowKernel for PackedLayout {
+    const NAME: &'static str = "Packed";
+    const SOURCE: &'static [&'static str] = &[PATTERN_SOURCE, STRUCT_SOURCE];
+
+    fn rows(&self) -> usize {
+        self.csr.rows()
+    }
+
+    fn lengths(&self) -> [usize; 3] {
+        let segments = if let Slices::Gpu(slices) = &self.slices { slices.segments() } else { 0 };
+        [self.slots, self.csr.cols, 32 * segments]
+    }
+
+    fn location(&self) -> Option<Location> {
+        self.csr.location()
+    }
+
+    fn words(&self) -> Vec<u64> {
+        let own = if let Slices::Gpu(slices) = &self.slices { slices.words() } else { Vec::new() };
+        [self.csr.words(), own].concat()
+    }
+
+    #[inline(always)]
+    fn sums<V: Element, T: Element>(
+        &self,
+        first: usize,
+        Operands { values, x, .. }: Operands<V, T>,
+        sums: &mut [T],
+    ) {
+        let Slices::Cpu(windows) = &self.slices else { return };
+        assert!(x.len() >= self.csr.cols);
+        for (sums, first) in sums.chunks_mut(cpu::WINDOW).zip((first..).step_by(cpu::WINDOW)) {
+            // SAFETY: x has the matrix's columns.
+            unsafe { windows[first / cpu::WINDOW].sums(self.csr.host(), first, values, x, sums) };
+        }
+    }
+}

@@ -1,0 +1,32 @@
+struct Sliced {
+    u64 rows, height;
+    const u64* starts;
+    const u32* columns; // plus one; 0 is padding
+
+    __device__ u64 slot(u32 row, u32 position, u32) const { return starts[row / u32(height)] + position * height + row % u32(height); }
+    __device__ u64 end(u32 row) const { return starts[row / u32(height) + 1]; }
+
+    template <class Visit> __device__ void each(u32 row, Visit visit) const {
+        for (u64 at = slot(row, 0, 0); at < end(row) && columns[at]; at += height) visit(columns[at] - 1, at);
+    }
+
+    template <class V, class T> __device__ T sum(u32 row, Operands<V, T> in) const {
+        constexpr int BATCH = sizeof(T) > 8 ? 4 : 8;
+        T total = T();
+        if (row >= rows) return total;
+        for (u64 first = slot(row, 0, 0), last = end(row); first < last; first += BATCH * height) {
+            V values[BATCH];
+            u32 column[BATCH];
+            UNROLL for (int j = 0; j < BATCH; j++) {
+                const u64 at = first + j * height;
+                values[j] = at < last ? stream(in.values + at) : V();
+                column[j] = at < last ? stream(columns + at) : 0;
+            }
+            T x[BATCH];
+            UNROLL for (int j = 0; j < BATCH; j++) x[j] = column[j] ? in.x[column[j] - 1] : T();
+            UNROLL for (int j = 0; j < BATCH; j++) total += cast<T>(values[j]) * x[j];
+            if (!column[BATCH - 1]) break;
+        }
+        return total;
+    }
+};

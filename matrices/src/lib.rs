@@ -1,0 +1,30 @@
+//! Generated test problems.
+
+use reticulite_matrix::{Csr, CsrArrays, MAX_DIMENSION};
+use reticulite_queue::{Element, Error, Result, check_host_memory};
+
+/// The Laplacian on a grid with `side` points along each of its `dimensions`, and Dirichlet walls:
+/// twice the number of dimensions on the diagonal, and −1 for each neighbour.
+pub fn laplacian<T: Element>(dimensions: u32, side: usize) -> Result<Csr<T>> {
+    let too_large =
+        || Error::Invalid(format!("a grid of {side}^{dimensions} points has more than {MAX_DIMENSION} rows"));
+    let rows = side.checked_pow(dimensions).filter(|&rows| rows <= MAX_DIMENSION).ok_or_else(too_large)?;
+    let entries = rows * (1 + 2 * dimensions as usize);
+    check_host_memory("the Laplacian", 8 * rows as u128 + entries as u128 * (4 + size_of::<T>() as u128))?;
+    let strides: Vec<_> = (0..dimensions).map(|axis| side.pow(axis)).collect();
+    let (mut offsets, mut columns, mut values) =
+        (Vec::with_capacity(rows + 1), Vec::with_capacity(entries), Vec::with_capacity(entries));
+    offsets.push(0);
+    for row in 0..rows {
+        let before =
+            strides.iter().rev().filter(|&stride| row / stride % side > 0).map(|stride| row - stride);
+        let after =
+            strides.iter().filter(|&stride| row / stride % side < side - 1).map(|stride| row + stride);
+        for column in before.chain([row]).chain(after) {
+            columns.push(column as u32);
+            values.push(T::from_parts(if column == row { 2.0 * f64::from(dimensions) } else { -1.0 }, 0.0));
+        }
+        offsets.push(columns.len() as u64);
+    }
+    Csr::from_arrays(CsrArrays { cols: rows, offsets, columns, values })
+}
