@@ -1,0 +1,21 @@
+//! The one error type that callers handle.
+
+use crate::{Report, io, queue};
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The solve ran, but its true residual does not meet the tolerance.
+    #[error("not converged after {} iterations, with a relative residual of {:.2e}: {}", .0.iterations, .0.residual, .0.reason.meaning())]
+    NotConverged(Box<Report>),
+    /// The input is wrong, a device is missing or failed, or memory ran out.
+    #[error(transparent)]
+    Queue(#[from] queue::Error),
+    /// A file cannot be read or written.
+    #[error(transparent)]
+    File(#[from] io::Error),
+}
+
+/// The result of a call to reticulite.
+pub type Result<T, E = Error> = std::result::Result<T, E>;

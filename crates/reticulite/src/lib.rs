@@ -1,0 +1,39 @@
+//! Sparse linear solvers for CPUs and CUDA GPUs that confirm their answers.
+//!
+//! ```
+//! use reticulite::{Csr, Options, Queue, Solver, gallery};
+//!
+//! let queue = Queue::cpu(); // or Queue::cuda(0)?
+//! let a: Csr<f64> = gallery::laplacian(2, 30)?; // or reticulite::read("stiffness.mtx")?
+//! let mut solver = Solver::new(&queue, &a, &Options::default())?;
+//! let (b, mut x) = (vec![1.0; a.rows()], vec![0.0; a.rows()]);
+//! let report = solver.solve(&b, &mut x)?; // not converging is an error that carries the report
+//! assert!(report.residual <= 1e-8);
+//! solver.update_values(a.values())?; // same pattern, new numbers
+//! # Ok::<(), reticulite::Error>(())
+//! ```
+
+mod error;
+mod options;
+mod report;
+mod setup;
+mod solver;
+
+use std::path::Path;
+
+pub use error::{Error, Result};
+pub use options::{Criterion, DeviceChoice, FormatChoice, Options, Precision, PrecondChoice, SolverChoice};
+pub use report::{Report, Times};
+pub use reticulite_krylov::Reason;
+pub use reticulite_matrix::{Bcsr, Callback, Csr, Dense, Ell, Operator, Packed, SellP, Symmetry};
+pub use reticulite_queue::{Buffer, Complex32, Complex64, Element, Location, Queue};
+pub use solver::Solver;
+pub use {
+    reticulite_gallery as gallery, reticulite_io as io, reticulite_krylov as krylov,
+    reticulite_matrix as matrix, reticulite_queue as queue, reticulite_relaxation as relaxation,
+};
+
+/// Reads the matrix in a file of any supported format.
+pub fn read<T: Element>(path: impl AsRef<Path>) -> Result<Csr<T>> {
+    Ok(Csr::from_arrays(io::read(path.as_ref())?.cast()?.matrix)?)
+}

@@ -1,0 +1,67 @@
+//! What a solve tells its caller.
+
+use std::time::{Duration, Instant};
+
+use crate::{Location, Queue, Reason};
+
+/// What ran, how it ended, and what it cost.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether the true residual meets the tolerance.
+    pub converged: bool,
+    /// Why the solve ended.
+    pub reason: Reason,
+    /// The iterations taken.
+    pub iterations: usize,
+    /// ‖b − Ax‖ / ‖b‖, recomputed from the solution in double precision.
+    pub residual: f64,
+    /// The initial relative residual, then the method's own after each iteration.
+    pub history: Vec<f64>,
+    /// Where it ran.
+    pub device: Location,
+    /// The method that ran.
+    pub solver: &'static str,
+    /// The preconditioner that ran.
+    pub preconditioner: &'static str,
+    /// The format that the products used.
+    pub format: &'static str,
+    /// The preconditioner's entries over the matrix's.
+    pub fill: f64,
+    /// Repairs that set-up made, in words.
+    pub notes: Vec<String>,
+    /// This solve's times, and those of the set-up or update before it.
+    pub times: Times,
+}
+
+/// Times that do not overlap.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Times {
+    /// From CSR in the device's memory to being ready for the first iteration.
+    pub setup: Duration,
+    /// From there to the checked solution.
+    pub solve: Duration,
+    /// Copying the matrix, b and x in, and x out.
+    pub transfer: Duration,
+    /// Compiling kernels, or loading them from the cache.
+    pub compile: Duration,
+}
+
+impl Times {
+    /// Adds the time of `work`, and of all that it gives the queue, to one part. Compilation is kept apart.
+    pub(crate) fn measure<R>(
+        &mut self,
+        queue: &Queue,
+        part: fn(&mut Self) -> &mut Duration,
+        work: impl FnOnce() -> crate::queue::Result<R>,
+    ) -> crate::queue::Result<R> {
+        let (begin, compiled) = (Instant::now(), queue.compile_time());
+        let result = work()?;
+        queue.synchronize()?;
+        let compile = queue.compile_time() - compiled;
+        self.compile += compile;
+        *part(self) += begin.elapsed().saturating_sub(compile);
+        Ok(result)
+    }
+}

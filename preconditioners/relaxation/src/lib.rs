@@ -1,0 +1,5 @@
+//! Relaxation preconditioners.
+
+mod jacobi;
+
+pub use jacobi::Jacobi;

@@ -1,0 +1,282 @@
+//! The loop around every method: scaling, the true residual, restarts and the history.
+
+use std::ops::ControlFlow;
+
+use reticulite_matrix::Operator;
+use reticulite_queue::{
+    Expr, Kind, Location, Machine, Program, Recorder, Result, Scalar, Vector, dot, largest, norm, select,
+};
+
+use crate::verdict::{Judge, Truth, Verdict};
+use crate::{MAX_STEP_ITERATIONS, Method, Progress, Reason, System};
+
+/// The most iterations between two visits of the host.
+const LONGEST_SLICE: usize = 2048;
+
+/// What a driver is recorded for.
+pub struct Problem<'a> {
+    /// The matrix.
+    pub a: &'a dyn Operator,
+    /// The preconditioner.
+    pub m: &'a dyn Operator,
+    /// The type of b and x.
+    pub kind: Kind,
+    /// The number of unknowns.
+    pub rows: usize,
+    /// About how many numbers an iteration reads. It sets how often the monitor is called.
+    pub work: usize,
+    /// The largest entry of each row, in `f64`, if the row-equilibrated residual is to be tested too.
+    pub row_maxima: Option<Vector>,
+}
+
+/// When to stop: at ‖b − Ax‖ ≤ max(`rtol`·‖b‖, `atol`), or after `maxiter` iterations.
+#[derive(Clone, Copy, Debug)]
+pub struct Tolerances {
+    /// The tolerance relative to ‖b‖.
+    pub rtol: f64,
+    /// The absolute tolerance.
+    pub atol: f64,
+    /// The iteration limit.
+    pub maxiter: usize,
+}
+
+/// Called now and then with the iterations so far and the method's own relative residual.
+pub type Monitor<'a> = &'a mut dyn FnMut(usize, f64) -> ControlFlow<()>;
+
+/// How a solve ended.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// Why it ended.
+    pub reason: Reason,
+    /// ‖b − Ax‖ / ‖b‖, recomputed in double precision.
+    pub residual: f64,
+    /// The initial relative residual, then the method's own after each iteration.
+    pub history: Vec<f64>,
+    /// Whether [`Driver::x`] holds a finite iterate. It does not if b or the initial guess was not finite.
+    pub has_iterate: bool,
+}
+
+/// A method recorded with the programs around it. It solves for [`b`](Self::b) from [`x`](Self::x).
+#[derive(Clone, Copy, Debug)]
+pub struct Driver {
+    /// The right-hand side. A solve overwrites it.
+    pub b: Vector,
+    /// The initial guess, and then the solution.
+    pub x: Vector,
+    /// The loop over the method's steps.
+    pub advance: Program,
+    survey: Program,
+    scale: Program,
+    check: Program,
+    start: Program,
+    unscale: Program,
+    progress: Progress,
+    numbers: Numbers,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Numbers {
+    b_largest: Scalar,
+    x_largest: Scalar,
+    /// The power of two that b and x are multiplied by, so that squares stay in range.
+    factor: Scalar,
+    b_norm: Scalar,
+    plain: Scalar,
+    equilibrated: Scalar,
+    /// Whether a check also replaces the method's residual.
+    replace: Scalar,
+}
+
+impl Driver {
+    /// Records `method` and the programs around it.
+    pub fn new<'a>(
+        q: &'a Recorder,
+        problem: Problem<'a>,
+        method: impl FnOnce(&'a Recorder, System<'a>) -> Method<'a>,
+    ) -> Self {
+        let Problem { a, m, kind, rows, work, row_maxima } = problem;
+        let [b, x, correction, r] = [(); 4].map(|()| q.vector(kind, rows));
+        let [b_largest, x_largest, factor, b_norm, plain, equilibrated, replace, unit, weighted_b] =
+            [(); 9].map(|()| q.variable(Kind::F64));
+        // About 50 ms of iterations. The clock has no say, so that every run gives the same bits.
+        let budget: u64 = if q.queue().location() == Location::Host { 200_000_000 } else { 10_000_000_000 };
+        let slice = (budget / work.max(1) as u64).clamp(1, LONGEST_SLICE as u64) as usize;
+        let progress = Progress::new(q, slice + MAX_STEP_ITERATIONS);
+        let method = method(q, System { a, m, x: correction, r, progress });
+        let weighted = |v: Vector| row_maxima.map(|maxima| select(maxima, v / maxima, 0.0));
+        let weighted_norm = |v: Vector| weighted(v).map_or(Expr::from(0.0), |v| norm(q.value(v / unit)));
+        let survey = q.program(|| {
+            q.assign(b_largest, largest(b));
+            q.assign(x_largest, largest(x));
+        });
+        let scale = q.program(|| {
+            q.set(b, factor * b);
+            q.set(x, select(x_largest, factor * x, 0.0));
+            q.set(correction, 0.0);
+            q.assign(b_norm, dot(b, b).sqrt());
+            q.assign(unit, weighted(b).map_or(Expr::from(0.0), largest));
+            q.assign(weighted_b, weighted_norm(b));
+            q.assign(progress.iterations, 0.0);
+            q.assign(progress.estimate, 0.0);
+            q.assign(progress.ceiling, b_norm / kind.epsilon());
+        });
+        let check = q.program(|| {
+            // The caller's x is this one unscaled, so judge what survives the way there and back.
+            let candidate = || (x + correction) * (1.0 / factor) * factor;
+            let sane = largest(candidate()).is_finite().and(progress.estimate.below(progress.ceiling));
+            q.when(sane, || q.set(x, candidate()));
+            q.set(correction, 0.0);
+            let residual =
+                q.value(b - a.apply(q, if kind.is_double() { x } else { q.value(x.cast(kind.wide())) }));
+            q.when(replace, || q.set(r, residual));
+            q.assign(plain, norm(residual));
+            q.assign(equilibrated, select(unit, weighted_norm(residual) / weighted_b, 0.0));
+        });
+        let start = q.program(|| {
+            q.assign(progress.estimate, plain);
+            (method.start)();
+        });
+        let advance = q.program(|| {
+            q.assign(progress.first, progress.iterations);
+            let in_slice = (progress.iterations - progress.first).below(slice as f64);
+            q.repeat(usize::MAX, progress.unfinished().and(in_slice), |_| (method.step)());
+        });
+        let unscale = q.program(|| q.set(x, x * (1.0 / factor)));
+        let numbers = Numbers { b_largest, x_largest, factor, b_norm, plain, equilibrated, replace };
+        Self { b, x, advance, survey, scale, check, start, unscale, progress, numbers }
+    }
+
+    /// Solves, in the machine that the recorder became.
+    pub fn solve(&self, machine: &mut Machine, tolerances: Tolerances, monitor: Monitor) -> Result<Outcome> {
+        let mut solve = Solve { driver: self, machine, b_norm: 1.0, history: Vec::new() };
+        let Some((factor, mut truth)) = solve.begin()? else {
+            return Ok(Outcome {
+                reason: Reason::NotFinite,
+                residual: f64::NAN,
+                history: vec![f64::NAN],
+                has_iterate: false,
+            });
+        };
+        solve.set(self.progress.limit, tolerances.maxiter as f64)?;
+        let tolerance = tolerances.rtol.max(tolerances.atol * factor / solve.b_norm);
+        let mut judge = Judge::new(tolerance, self.b.kind().epsilon());
+        let (mut estimate, mut stopped) =
+            (truth.plain, (tolerances.maxiter == 0).then_some(Reason::MaxIterations));
+        let mut replaced = true;
+        solve.history.push(truth.plain);
+        let reason = loop {
+            log::debug!(
+                "iteration {}: the method's residual is {estimate:.3e}, {truth:?}",
+                solve.history.len() - 1
+            );
+            let (goal, restart) = match judge.judge(truth, estimate, stopped) {
+                Verdict::Stop(reason) => break reason,
+                Verdict::Iterate { goal, restart } => (goal, restart),
+            };
+            if restart && !replaced {
+                solve.check(true)?;
+            }
+            (estimate, stopped) = solve.iterate(restart, goal, tolerances.maxiter, monitor)?;
+            (truth, replaced) = (solve.check(false)?, false);
+        };
+        solve.machine.run(self.unscale)?;
+        Ok(Outcome { reason, residual: truth.plain, history: solve.history, has_iterate: true })
+    }
+}
+
+/// One solve under way. Its residuals are relative to `b_norm`.
+struct Solve<'a> {
+    driver: &'a Driver,
+    machine: &'a mut Machine,
+    b_norm: f64,
+    history: Vec<f64>,
+}
+
+impl Solve<'_> {
+    fn get(&mut self, variable: Scalar) -> Result<f64> {
+        Ok(self.machine.memory().get(variable)?.re)
+    }
+
+    fn set(&mut self, variable: Scalar, value: f64) -> Result<()> {
+        self.machine.memory().set(variable, value)
+    }
+
+    /// Scales the system, and returns the factor and the initial residual, unless b or x is not finite.
+    fn begin(&mut self) -> Result<Option<(f64, Truth)>> {
+        let (Driver { numbers, survey, scale, .. }, kind) = (*self.driver, self.driver.b.kind());
+        self.machine.run(survey)?;
+        let (b_largest, x_largest) = (self.get(numbers.b_largest)?, self.get(numbers.x_largest)?);
+        if !b_largest.is_finite() || !x_largest.is_finite() {
+            return Ok(None);
+        }
+        let range = if kind.is_double() { 1022.0 } else { 126.0 };
+        let factor =
+            if b_largest > 0.0 { (-b_largest.log2().floor()).clamp(-range, range).exp2() } else { 1.0 };
+        self.set(numbers.factor, factor)?;
+        // Zero replaces a guess if b is zero, or if scaling the guess would overflow.
+        if b_largest == 0.0 || x_largest * factor >= range.exp2() {
+            self.set(numbers.x_largest, 0.0)?;
+        }
+        self.machine.run(scale)?;
+        self.b_norm = if b_largest > 0.0 { self.get(numbers.b_norm)? } else { 1.0 };
+        let mut truth = self.check(true)?;
+        // It also replaces one whose residual is so large that b is lost in its rounding.
+        if x_largest > 0.0 && (truth.plain.is_nan() || truth.plain * kind.epsilon() > 0.5) {
+            self.set(numbers.x_largest, 0.0)?;
+            self.set(numbers.factor, 1.0)?;
+            self.machine.run(scale)?;
+            self.set(numbers.factor, factor)?;
+            truth = self.check(true)?;
+        }
+        Ok(Some((factor, truth)))
+    }
+
+    fn check(&mut self, replace: bool) -> Result<Truth> {
+        let numbers = self.driver.numbers;
+        self.set(numbers.replace, replace.into())?;
+        self.machine.run(self.driver.check)?;
+        Ok(Truth {
+            plain: self.get(numbers.plain)? / self.b_norm,
+            equilibrated: self.get(numbers.equilibrated)?,
+        })
+    }
+
+    /// Runs the method to its goal. Returns its residual, and why it cannot go on, if it cannot.
+    fn iterate(
+        &mut self,
+        restart: bool,
+        goal: f64,
+        maxiter: usize,
+        monitor: Monitor,
+    ) -> Result<(f64, Option<Reason>)> {
+        let (Driver { progress, start, advance, .. }, b_norm) = (*self.driver, self.b_norm);
+        self.set(progress.goal, goal * b_norm)?;
+        if restart && let Some(code) = self.machine.run(start)? {
+            return Ok((self.get(progress.estimate)? / b_norm, Some(Reason::from_code(code))));
+        }
+        loop {
+            let failed = self.machine.run(advance)?.map(Reason::from_code);
+            let (iterations, estimate) =
+                (self.get(progress.iterations)? as usize, self.get(progress.estimate)?);
+            let recent = self
+                .machine
+                .memory()
+                .view::<f64>(progress.history)?
+                .slice(0..iterations + 1 - self.history.len())?;
+            self.history.extend(recent.read()?.iter().map(|residual| residual / b_norm));
+            let interrupted =
+                monitor(iterations, estimate / b_norm).is_break().then_some(Reason::Interrupted);
+            let diverged = (estimate >= self.get(progress.ceiling)?).then_some(Reason::Diverged);
+            let stopped = diverged
+                .or((iterations >= maxiter).then_some(Reason::MaxIterations))
+                .or(interrupted)
+                .or(failed);
+            if stopped.is_some() || !estimate.is_finite() || estimate <= goal * b_norm {
+                return Ok((
+                    (estimate / b_norm).min(if estimate <= goal * b_norm { goal } else { f64::INFINITY }),
+                    stopped,
+                ));
+            }
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Krylov methods, each written once, and the driver that checks their answers.
+//!
+//! A method records how to start and how to take a step. The [`Driver`] owns the loop and the verdict.
+
+mod bicgstab;
+mod cg;
+mod driver;
+mod gmres;
+mod method;
+mod reason;
+mod verdict;
+
+pub use bicgstab::bicgstab;
+pub use cg::cg;
+pub use driver::{Driver, Monitor, Outcome, Problem, Tolerances};
+pub use gmres::{fgmres, gmres};
+pub use method::{MAX_STEP_ITERATIONS, Method, Progress, System, require};
+pub use reason::Reason;
