@@ -1,0 +1,76 @@
+//! The `reticulite` command.
+
+mod input;
+mod solve;
+mod summary;
+mod tester;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use input::Source;
+
+/// Sparse linear solvers for CPUs and CUDA GPUs.
+///
+/// Exit status: 0 solved or passed; 1 ran, but did not; 2 bad input or usage.
+#[derive(Parser)]
+#[command(name = "reticulite", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Solve Ax = b for each matrix
+    #[command(args_override_self = true)]
+    Solve(solve::Arguments),
+    /// Time an operation in each format, and check it against a reference
+    #[command(args_override_self = true)]
+    Test(tester::Arguments),
+}
+
+/// The exit status. Over several matrices, the worst counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Passed,
+    Failed,
+    BadInput,
+}
+
+fn main() -> ExitCode {
+    env_logger::init();
+    let outcome = match Arguments::parse().command {
+        Command::Solve(arguments) => solve::run(&arguments),
+        Command::Test(arguments) => tester::run(&arguments),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| complain(&error)) as u8)
+}
+
+/// Runs `job` for each matrix. One that is bad does not stop the rest, but a failure to print does.
+fn for_each(
+    sources: &[Source],
+    mut job: impl FnMut(&Source) -> anyhow::Result<bool>,
+) -> anyhow::Result<Status> {
+    sources.iter().try_fold(Status::Passed, |worst, source| {
+        Ok(worst.max(match job(source) {
+            Ok(passed) if passed => Status::Passed,
+            Ok(_) => Status::Failed,
+            Err(error) if error.is::<summary::CannotPrint>() => return Err(error),
+            Err(error) if names_a_file(&error) => complain(&error),
+            Err(error) => complain(&error.context(source.to_string())),
+        }))
+    })
+}
+
+fn names_a_file(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<reticulite::io::Error>().is_some_and(|error| error.path.is_some())
+}
+
+fn complain(error: &anyhow::Error) -> Status {
+    use std::io::Write;
+    // With standard error closed too, the exit status is all that is left.
+    let _ = writeln!(std::io::stderr(), "reticulite: {error:#}");
+    Status::BadInput
+}

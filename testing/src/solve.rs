@@ -1,0 +1,212 @@
+//! `reticulite solve`.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use reticulite::io::{self, Columns, Vectors};
+use reticulite::queue::{self, with_kind};
+use reticulite::{Csr, DeviceChoice, Element, Error, Location, Options, Queue, Solver};
+
+use crate::input::{Loaded, Source, host_queue, random_values};
+use crate::summary::Summary;
+use crate::{Status, for_each};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A matrix file, or LAPLACE2D n, or LAPLACE3D n
+    #[arg(required = true, value_name = "MATRIX")]
+    matrices: Vec<OsString>,
+    /// A file with a column for each system, ones, row-sums or random [default: the one in the matrix's file, else ones]
+    #[arg(long)]
+    rhs: Option<PathBuf>,
+    /// A file to start from [default: zero]
+    #[arg(long, value_name = "FILE")]
+    x0: Option<PathBuf>,
+    /// Where to write x, as a Matrix Market array
+    #[arg(long, value_name = "FILE")]
+    solution: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+    /// Set up and solve this many times, and report the fastest
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroUsize,
+    /// Print one JSON object for each matrix, and nothing else
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Rhs<'a> {
+    Stored,
+    Ones,
+    RowSums,
+    Random,
+    File(&'a Path),
+}
+
+impl Arguments {
+    fn rhs(&self) -> Rhs<'_> {
+        let Some(word) = &self.rhs else { return Rhs::Stored };
+        let named = [("ones", Rhs::Ones), ("row-sums", Rhs::RowSums), ("random", Rhs::Random)];
+        named
+            .into_iter()
+            .find(|(name, _)| word.as_os_str().eq_ignore_ascii_case(name))
+            .map_or(Rhs::File(word), |(_, rhs)| rhs)
+    }
+
+    fn rhs_file(&self) -> Option<&Path> {
+        if let Rhs::File(path) = self.rhs() { Some(path) } else { None }
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    let sources = Source::parse_all(&arguments.matrices)?;
+    arguments.options.validate()?;
+    if let Some(solution) = &arguments.solution {
+        ensure!(sources.len() == 1, "--solution names one file, but there are {} matrices", sources.len());
+        let inputs = [sources[0].path(), arguments.rhs_file(), arguments.x0.as_deref()];
+        io::check_output(solution, &inputs.into_iter().flatten().collect::<Vec<_>>())?;
+    }
+    // A missing device is reported before any file is read.
+    arguments.options.queue(0)?;
+    for_each(&sources, |source| {
+        let begin = Instant::now();
+        let loaded = source.load(&arguments.options)?;
+        let (rows, cols) = loaded.shape();
+        let read = |path: Option<&Path>, len| path.map(|path| io::read_columns(path, len)).transpose();
+        let vectors = [read(arguments.rhs_file(), rows)?, read(arguments.x0.as_deref(), cols)?];
+        let kind = loaded.kind(&arguments.options, vectors.iter().flatten().any(Vectors::is_complex));
+        with_kind!(kind, T => {
+            let system = System::<T>::new(loaded, vectors, arguments)?;
+            system.solve_and_tell(source, begin.elapsed(), arguments)
+        })
+    })
+}
+
+/// A matrix, with a column of `b` and of `x0` for each system.
+struct System<T> {
+    a: Csr<T>,
+    b: Columns<T>,
+    x0: Vec<T>,
+}
+
+impl<T: Element> System<T> {
+    fn new(loaded: Loaded, [rhs, x0]: [Option<Vectors>; 2], arguments: &Arguments) -> Result<Self> {
+        let cast = |vectors: Option<Vectors>, path: Option<&Path>| {
+            vectors
+                .zip(path)
+                .map(|(vectors, path)| vectors.cast::<T>().map_err(|error| error.in_file(path)))
+                .transpose()
+        };
+        let (a, stored) = loaded.cast::<T>()?;
+        let column = |values| Columns { rows: a.rows(), cols: 1, values };
+        let b = match (arguments.rhs(), cast(rhs, arguments.rhs_file())?, stored) {
+            (_, Some(b), _) | (Rhs::Stored, _, Some(b)) => b,
+            (Rhs::RowSums, ..) => column(row_sums(&a)),
+            (Rhs::Random, ..) => column(random_values(a.rows())),
+            _ => column(vec![T::one(); a.rows()]),
+        };
+        ensure!(b.cols > 0, "the right-hand side has no columns");
+        let x0 = match cast(x0, arguments.x0.as_deref())? {
+            None => Vec::new(),
+            Some(x0) if x0.cols == 1 => x0.values.repeat(b.cols),
+            Some(x0) => {
+                ensure!(
+                    x0.cols == b.cols,
+                    "--x0 has {} columns, but the right-hand side has {}",
+                    x0.cols,
+                    b.cols
+                );
+                x0.values
+            }
+        };
+        Ok(Self { a, b, x0 })
+    }
+
+    fn solve_and_tell(&self, source: &Source, read: Duration, arguments: &Arguments) -> Result<bool> {
+        let options = &arguments.options;
+        let queue = options.queue(self.a.entries())?;
+        let (summary, x) = match self.fastest(&queue, arguments) {
+            Err(error @ Error::Queue(queue::Error::OutOfMemory { .. }))
+                if options.device == DeviceChoice::Auto && queue.location() != Location::Host =>
+            {
+                log::warn!("going back to the CPU: {error}");
+                self.fastest(&host_queue(options)?, arguments)?
+            }
+            outcome => outcome?,
+        };
+        let written = match &arguments.solution {
+            Some(path) if summary.converged() => io::write_columns(path, self.b.rows, self.b.cols, &x),
+            _ => Ok(()),
+        };
+        summary.print(source, &self.a, read, arguments.json)?;
+        written?;
+        Ok(summary.converged())
+    }
+
+    fn fastest(&self, queue: &Queue, arguments: &Arguments) -> reticulite::Result<(Summary, Vec<T>)> {
+        let (mut best, mut x) = (None::<Summary>, Vec::new());
+        for _ in 0..arguments.repeat.get() {
+            let mut solver = Solver::new(queue, &self.a, &arguments.options)?;
+            x.clone_from(&self.x0);
+            x.resize(self.b.values.len(), T::zero());
+            let mut reports = Vec::new();
+            for column in 0..self.b.cols {
+                let range = column * self.b.rows..(column + 1) * self.b.rows;
+                let mut progress = Progress::new(&arguments.options, T::KIND);
+                reports.push(
+                    match solver.solve_monitored(&self.b.values[range.clone()], &mut x[range], |i, r| {
+                        progress.show(i, r)
+                    }) {
+                        Ok(report) => report,
+                        Err(Error::NotConverged(report)) => *report,
+                        Err(error) => return Err(error),
+                    },
+                );
+            }
+            best = Some(Summary::new(reports, solver.setup_times()).or_faster(best));
+        }
+        Ok((best.expect("--repeat is at least 1"), x))
+    }
+}
+
+fn row_sums<T: Element>(a: &Csr<T>) -> Vec<T> {
+    let (offsets, _, values) = a.arrays();
+    let sum = |row: &[u64]| {
+        values[row[0] as usize..row[1] as usize]
+            .iter()
+            .fold(T::zero().cast(), |sum: T::Wide, value| sum + value.cast())
+    };
+    offsets.windows(2).map(|row| sum(row).cast()).collect()
+}
+
+/// A bar on a terminal's standard error, for a solve that lasts. It is cleared on drop.
+struct Progress {
+    bar: ProgressBar,
+    rtol: f64,
+    maxiter: usize,
+}
+
+impl Progress {
+    fn new(options: &Options, kind: queue::Kind) -> Self {
+        let style = ProgressStyle::with_template("{bar:30} {msg}, {elapsed}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::new(100).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+        Self { bar, rtol: options.tolerances(kind).rtol, maxiter: options.maxiter }
+    }
+
+    fn show(&mut self, iterations: usize, residual: f64) -> ControlFlow<()> {
+        if self.bar.elapsed() > Duration::from_millis(200) {
+            // The solve ends at the tolerance or at the limit, whichever is nearer.
+            let done = (residual.ln() / self.rtol.ln()).max(iterations as f64 / self.maxiter as f64);
+            self.bar.set_position(self.bar.position().max((100.0 * done) as u64));
+            self.bar.set_message(format!("iteration {iterations}, residual {residual:.1e}"));
+        }
+        ControlFlow::Continue(())
+    }
+}

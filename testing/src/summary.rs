@@ -1,0 +1,139 @@
+//! The outcome of `solve` for one matrix, for people and as JSON.
+
+use std::fmt::{self, Write as _};
+use std::io::Write as _;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use reticulite::{Csr, Element, Report, Times};
+use serde_json::json;
+
+use crate::input::Source;
+
+/// Marks the error that ends a command at once: standard output is closed or full.
+#[derive(Debug)]
+pub struct CannotPrint;
+
+impl fmt::Display for CannotPrint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("cannot write to standard output")
+    }
+}
+
+pub fn print_line(text: impl fmt::Display) -> Result<()> {
+    writeln!(std::io::stdout(), "{text}").context(CannotPrint)
+}
+
+/// To the microsecond.
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e3
+}
+
+/// One set-up, and a report for each right-hand side.
+pub struct Summary {
+    reports: Vec<Report>,
+    times: Times,
+}
+
+impl Summary {
+    /// There is at least one report.
+    pub fn new(reports: Vec<Report>, setup: Times) -> Self {
+        let mut times = setup;
+        for report in &reports {
+            times.solve += report.times.solve;
+            times.transfer += report.times.transfer - setup.transfer;
+            times.compile += report.times.compile - setup.compile;
+        }
+        Self { reports, times }
+    }
+
+    /// The faster of two runs, with the compilation that the first paid for.
+    pub fn or_faster(self, earlier: Option<Self>) -> Self {
+        let Some(earlier) = earlier else { return self };
+        let compile = earlier.times.compile + self.times.compile;
+        let mut faster =
+            std::cmp::min_by_key(earlier, self, |summary| summary.times.setup + summary.times.solve);
+        faster.times.compile = compile;
+        faster
+    }
+
+    pub fn converged(&self) -> bool {
+        self.reports.iter().all(|report| report.converged)
+    }
+
+    pub fn print<T: Element>(
+        &self,
+        source: &Source,
+        a: &Csr<T>,
+        read: Duration,
+        as_json: bool,
+    ) -> Result<()> {
+        if as_json { print_line(self.json(source, a, read)) } else { print_line(self.text(source, a, read)?) }
+    }
+
+    fn json<T: Element>(&self, source: &Source, a: &Csr<T>, read: Duration) -> serde_json::Value {
+        let first = &self.reports[0];
+        let worst = self.reports.iter().map(|report| report.residual.magnitude()).fold(0.0, f64::max);
+        let system = |report: &Report| json!({"converged": report.converged, "reason": report.reason.to_string(), "iterations": report.iterations, "residual": report.residual});
+        json!({
+            "matrix": source.to_string(),
+            "rows": a.rows(),
+            "cols": a.cols(),
+            "entries": a.entries(),
+            "precision": T::KIND.name(),
+            "device": first.device.to_string(),
+            "solver": first.solver,
+            "preconditioner": first.preconditioner,
+            "format": first.format,
+            "converged": self.converged(),
+            "reason": self.reports.iter().find(|report| !report.converged).unwrap_or(first).reason.to_string(),
+            "iterations": self.reports.iter().map(|report| report.iterations).max(),
+            "residual": worst,
+            "read_ms": milliseconds(read),
+            "setup_ms": milliseconds(self.times.setup),
+            "solve_ms": milliseconds(self.times.solve),
+            "transfer_ms": milliseconds(self.times.transfer),
+            "compile_ms": milliseconds(self.times.compile),
+            "fill": first.fill,
+            "notes": first.notes,
+            "systems": self.reports.iter().map(system).collect::<Vec<_>>(),
+        })
+    }
+
+    fn text<T: Element>(&self, source: &Source, a: &Csr<T>, read: Duration) -> Result<String> {
+        let Report { solver, preconditioner, format, device, notes, .. } = &self.reports[0];
+        let mut text =
+            format!("{source}: {} × {}, {} entries, {}\n", a.rows(), a.cols(), a.entries(), T::KIND.name());
+        writeln!(
+            text,
+            "  method    {solver}, preconditioner {preconditioner}, format {format}, on {device}"
+        )?;
+        notes.iter().try_for_each(|note| writeln!(text, "  note      {note}"))?;
+        for (index, Report { converged, reason, iterations, residual, .. }) in self.reports.iter().enumerate()
+        {
+            let label =
+                if self.reports.len() > 1 { format!("column {}", index + 1) } else { "result".into() };
+            let verdict = if *converged { "converged".into() } else { format!("NOT CONVERGED ({reason})") };
+            writeln!(
+                text,
+                "  {label:<9} {verdict} after {iterations} iterations, true relative residual {residual:.2e}"
+            )?;
+            if !converged {
+                writeln!(text, "            {}", reason.meaning())?;
+            }
+        }
+        let Times { setup, solve, transfer, compile, .. } = self.times;
+        let parts = [
+            ("read", read),
+            ("transfer", transfer),
+            ("compile", compile),
+            ("set-up", setup),
+            ("solve", solve),
+        ];
+        let parts = parts
+            .iter()
+            .filter(|(_, time)| !time.is_zero())
+            .map(|(name, time)| format!("{name} {:.2} ms", milliseconds(*time)));
+        Ok(text + "  time      " + &parts.collect::<Vec<_>>().join(", "))
+    }
+}

@@ -1,0 +1,175 @@
+//! The `reticulite` command, run as users run it.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use reticulite::{Complex64, Queue};
+use serde_json::Value;
+
+use crate::common::{Outcome, distance};
+
+on_both_queues!(json_has_every_key, columns_are_solved_in_turn, a_failed_solve_keeps_the_old_solution);
+
+const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric\n2 2 3\n1 1 2\n2 1 -1\n2 2 2\n";
+
+/// A scratch folder to run the command in.
+pub struct Folder(tempfile::TempDir);
+
+pub struct Run {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Folder {
+    pub fn with(files: &[(&str, &str)]) -> Outcome<Self> {
+        let folder = Self(tempfile::tempdir()?);
+        files.iter().try_for_each(|(name, text)| std::fs::write(folder.path(name), text))?;
+        Ok(folder)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn run(&self, line: &str) -> Outcome<Run> {
+        // Found from the test's own place, so that both can be copied to a machine with a GPU.
+        let program = std::env::current_exe()?
+            .ancestors()
+            .nth(2)
+            .ok_or("no folder above the tests")?
+            .join("reticulite");
+        let output = Command::new(program)
+            .args(line.split_whitespace())
+            .current_dir(&self.0)
+            .env_remove("RUST_LOG")
+            .output()?;
+        let (out, err) = (String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?);
+        Ok(Run { status: output.status.code().ok_or("killed by a signal")?, out, err })
+    }
+
+    pub fn json(&self, line: &str, status: i32) -> Outcome<Vec<Value>> {
+        let run = self.run(&format!("{line} --json"))?;
+        assert_eq!(run.status, status, "{line}: {}{}", run.out, run.err);
+        Ok(run.out.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
+    }
+
+    #[track_caller]
+    pub fn assert_bad_input(&self, line: &str, cause: &str) {
+        let run = self.run(line).unwrap();
+        assert!(run.status == 2 && run.err.contains(cause), "{line}: status {}, {}", run.status, run.err);
+    }
+}
+
+fn json_has_every_key(queue: &Queue) -> Outcome {
+    let device = queue.location().to_string();
+    let lines = Folder::with(&[("a.mtx", MATRIX)])?
+        .json(&format!("solve --device {device} laplace2d 9 a.mtx LAPLACE3D 4 --repeat 2"), 0)?;
+    let sizes: Vec<_> = lines
+        .iter()
+        .map(|line| (line["matrix"].as_str().unwrap(), line["entries"].as_u64().unwrap()))
+        .collect();
+    assert_eq!(sizes, [("LAPLACE2D 9", 369), ("a.mtx", 4), ("LAPLACE3D 4", 352)]);
+    for (key, expected) in [
+        ("device", &*device),
+        ("solver", "cg"),
+        ("preconditioner", "jacobi"),
+        ("format", "packed"),
+        ("reason", "converged"),
+    ] {
+        assert_eq!(lines[0][key], expected);
+    }
+    for key in [
+        "rows",
+        "cols",
+        "iterations",
+        "residual",
+        "read_ms",
+        "setup_ms",
+        "solve_ms",
+        "transfer_ms",
+        "compile_ms",
+        "fill",
+    ] {
+        assert!(lines[0][key].is_number(), "{key}");
+    }
+    assert_eq!(lines[0]["converged"], true);
+    Ok(())
+}
+
+fn columns_are_solved_in_turn(queue: &Queue) -> Outcome {
+    let b = "%%MatrixMarket matrix array complex general\n2 2\n1 0\n1 0\n0 3\n0 0\n";
+    let folder = Folder::with(&[("a.mtx", MATRIX), ("b.mtx", b)])?;
+    let line =
+        format!("solve a.mtx --rhs b.mtx --device {} --solver PGMRES --precond Jacobi", queue.location());
+    let report = &folder.json(&format!("{line} --solution x.mtx"), 0)?[0];
+    assert_eq!((&report["precision"], &report["solver"]), (&"c64".into(), &"gmres".into()));
+    let x = reticulite::io::read_columns(folder.path("x.mtx"), 2)?.cast::<Complex64>()?;
+    assert!(distance(&x.values, &[Complex64::ONE, Complex64::ONE, 2.0 * Complex64::I, Complex64::I]) < 1e-12);
+    assert_eq!(folder.json(&format!("{line} --x0 x.mtx"), 0)?[0]["iterations"], 0);
+    Ok(())
+}
+
+fn a_failed_solve_keeps_the_old_solution(queue: &Queue) -> Outcome {
+    let folder = Folder::with(&[("x.mtx", "old"), ("nan.mtx", &MATRIX.replace("-1", "nan"))])?;
+    let flags = format!("--solution x.mtx --device {}", queue.location());
+    let run = folder.run(&format!("solve LAPLACE2D 20 --maxiter 3 {flags}"))?;
+    assert!(
+        run.status == 1 && run.out.contains("NOT CONVERGED (max-iterations) after 3 iterations"),
+        "{}",
+        run.out
+    );
+    let report = &folder.json(&format!("solve nan.mtx {flags}"), 1)?[0];
+    assert_eq!((&report["reason"], &report["residual"]), (&"not-finite".into(), &Value::Null));
+    assert_eq!(std::fs::read_to_string(folder.path("x.mtx"))?, "old");
+    Ok(())
+}
+
+#[test]
+fn named_right_hand_sides_are_what_they_say() -> Outcome {
+    let folder = Folder::with(&[("a.mtx", &MATRIX.replace("2 2 2", "2 2 1"))])?;
+    let solution = |rhs: &str| {
+        folder.json(&format!("solve a.mtx {rhs} --solution x.mtx"), 0)?;
+        Outcome::Ok(reticulite::io::read_columns(folder.path("x.mtx"), 2)?.cast::<f64>()?.values)
+    };
+    assert!(distance(&solution("")?, &[2.0, 3.0]) < 1e-12);
+    assert!(distance(&solution("--rhs Row-Sums")?, &[1.0, 1.0]) < 1e-12);
+    assert_eq!(solution("--rhs random")?, solution("--rhs random")?);
+    assert_ne!(solution("--rhs random")?, solution("--rhs ones")?);
+    Ok(())
+}
+
+#[test]
+fn bad_input_names_its_cause() -> Outcome {
+    let wide = "%%MatrixMarket matrix coordinate real general\n2 3 1\n1 1 1\n";
+    let three = "%%MatrixMarket matrix array real general\n3 1\n1\n2\n3\n";
+    let folder = Folder::with(&[
+        ("a.mtx", MATRIX),
+        ("bad.mtx", &MATRIX.replace("-1", "x")),
+        ("wide.mtx", wide),
+        ("b.mtx", three),
+    ])?;
+    for (line, cause) in [
+        ("missing.mtx", "missing.mtx"),
+        ("bad.mtx", "bad.mtx, line 4"),
+        ("wide.mtx", "wide.mtx: the matrix is 2 × 3"),
+        ("a.mtx --rhs b.mtx", "b.mtx"),
+        ("a.mtx --device cuda:99", "CUDA is not available"),
+        ("a.mtx --device tpu", "auto, cpu, cuda or cuda:N"),
+        ("a.mtx --rtol -1", "--rtol is -1"),
+        ("a.mtx --restart 0", "--restart is 0"),
+        ("a.mtx --threads 0", "--threads is 0"),
+        ("a.mtx --solution a.mtx", "a.mtx"),
+        ("a.mtx --solution nowhere/x.mtx", "nowhere"),
+        ("a.mtx a.mtx --solution x.mtx", "there are 2 matrices"),
+        ("LAPLACE2D", "needs the grid's side"),
+        ("LAPLACE3D 5000", "more than 2147483647 rows"),
+    ] {
+        let has_gpu = || Queue::cuda(0).is_ok();
+        let cause = if line.contains("cuda:99") && has_gpu() { "there is no device cuda:99" } else { cause };
+        folder.assert_bad_input(&format!("solve {line}"), cause);
+    }
+    assert_eq!(std::fs::read_to_string(folder.path("a.mtx"))?, MATRIX);
+    assert_eq!(folder.json("solve missing.mtx a.mtx", 2)?.len(), 1);
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Problems and independent references.
+
+use std::fmt::Debug;
+
+use reticulite::{Complex64, Csr, Element, Error, Options, Queue, Report, Solver, Symmetry};
+
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+pub const METHODS: [&str; 4] = ["cg", "bicgstab", "gmres", "fgmres"];
+
+pub fn real<T: Element>(value: f64) -> T {
+    T::from_parts(value, 0.0)
+}
+
+pub fn random<T: Element>(generator: &mut fastrand::Rng, len: usize) -> Vec<T> {
+    (0..len).map(|_| T::from_parts(2.0 * generator.f64() - 1.0, 2.0 * generator.f64() - 1.0)).collect()
+}
+
+pub fn from_entries<T: Element>(
+    shape: (usize, usize),
+    entries: impl IntoIterator<Item = (usize, usize, T)>,
+) -> Csr<T> {
+    let (rows, columns, values): (Vec<_>, Vec<_>, Vec<_>) = entries.into_iter().collect();
+    Csr::from_triplets(shape, &rows, &columns, &values, Symmetry::Full).unwrap()
+}
+
+/// From rows of numbers. Zeros are not stored.
+pub fn from_rows<T: Element, const N: usize>(rows: [[T; N]; N]) -> Csr<T> {
+    from_entries(
+        (N, N),
+        (0..N * N).map(|k| (k / N, k % N, rows[k / N][k % N])).filter(|entry| !entry.2.is_zero()),
+    )
+}
+
+pub fn mapped<T: Element>(a: &Csr<T>, value: impl Fn(usize, usize, T) -> T) -> Csr<T> {
+    from_entries((a.rows(), a.cols()), a.triplets().map(|(i, j, old)| (i, j, value(i, j, old))))
+}
+
+/// The n × n tridiagonal (−1, 2, −1).
+pub fn tridiagonal<T: Element>(n: usize) -> Csr<T> {
+    reticulite::gallery::laplacian(1, n).unwrap()
+}
+
+/// A x in double precision, entry by entry.
+pub fn product<T: Element>(a: &Csr<T>, x: &[T]) -> Vec<Complex64> {
+    let mut y = vec![Complex64::ZERO; a.rows()];
+    a.triplets().for_each(|(i, j, value)| y[i] += value.cast::<Complex64>() * x[j].cast::<Complex64>());
+    y
+}
+
+/// ‖actual − expected‖ / ‖expected‖, with no square that could overflow.
+pub fn distance<T: Element, U: Element>(actual: &[T], expected: &[U]) -> f64 {
+    assert_eq!(actual.len(), expected.len());
+    let differences =
+        actual.iter().zip(expected).map(|(a, e)| (a.cast::<Complex64>() - e.cast::<Complex64>()).magnitude());
+    let difference = differences.fold(0.0, f64::hypot);
+    if difference == 0.0 {
+        0.0
+    } else {
+        difference / expected.iter().map(|e| e.modulus()).fold(0.0, f64::hypot)
+    }
+}
+
+/// Solves, converged or not, and checks the report's claims against an independent residual.
+pub fn solve_from<T: Element>(
+    queue: &Queue,
+    a: &Csr<T>,
+    b: &[T],
+    x0: &[T],
+    flags: &str,
+) -> Outcome<(Report, Vec<T>)> {
+    let (options, mut x) = (flags.parse::<Options>()?, x0.to_vec());
+    let report = report_of(Solver::new(queue, a, &options)?.solve(b, &mut x))?;
+    let residual = distance(&product(a, &x), b);
+    if report.converged && options.atol == 0.0 {
+        assert!(
+            residual <= 1.01 * options.tolerances(T::KIND).rtol,
+            "{flags}: claims success at {residual:e}"
+        );
+    }
+    if residual.is_finite() && residual > 1e-7 {
+        assert!(
+            (report.residual / residual - 1.0).abs() < 0.1,
+            "{flags}: reports {:e} for {residual:e}",
+            report.residual
+        );
+    }
+    Ok((report, x))
+}
+
+pub fn solve<T: Element>(queue: &Queue, a: &Csr<T>, b: &[T], flags: &str) -> Outcome<(Report, Vec<T>)> {
+    solve_from(queue, a, b, &vec![T::zero(); b.len()], flags)
+}
+
+/// The report of a solve that ran, which is an `Ok` exactly if it converged.
+pub fn report_of(outcome: reticulite::Result<Report>) -> Outcome<Report> {
+    let (report, is_ok) = match outcome {
+        Err(Error::NotConverged(report)) => (*report, false),
+        other => (other?, true),
+    };
+    assert_eq!(report.converged, is_ok);
+    Ok(report)
+}
+
+#[track_caller]
+pub fn assert_refused<T, E: Debug + ToString>(outcome: Result<T, E>, cause: &str) {
+    let message = outcome.err().expect("it should have been refused").to_string();
+    assert!(message.contains(cause), "`{message}` does not say `{cause}`");
+}
