@@ -186,7 +186,10 @@ impl Sequence {
 
 /// As many blocks as run at once, so that few partial sums are left. Few rows are spread in small blocks.
 fn grid(device: &Device, function: sys::CUfunction, threads_wanted: usize) -> Result<(usize, usize)> {
-    let threads = threads_wanted.div_ceil(device.processors).next_power_of_two().clamp(128, THREADS);
+    let threads = threads_wanted
+        .div_ceil(device.processors)
+        .next_power_of_two()
+        .clamp(crate::tune("TMIN", 128), crate::tune("TMAX", THREADS));
     // SAFETY: the function is loaded, and the pointer is to a live local.
     let resident = unsafe {
         returned(|count| {
@@ -194,7 +197,12 @@ fn grid(device: &Device, function: sys::CUfunction, threads_wanted: usize) -> Re
         })?
     };
     let resident = (resident as usize).min(crate::tune("RES", 4));
-    Ok((threads_wanted.div_ceil(threads).clamp(1, device.processors * resident.max(1)), threads))
+    Ok((
+        threads_wanted
+            .div_ceil(threads)
+            .clamp(1, device.processors * resident.max(1) * crate::tune("WAVES", 1)),
+        threads,
+    ))
 }
 
 struct Compiled {
