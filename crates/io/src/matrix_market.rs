@@ -100,7 +100,7 @@ impl Banner {
     }
 
     /// The value that ends a line.
-    #[inline]
+    #[inline(always)]
     fn last_value<T: Element>(self, mut fields: Fields) -> Result<T> {
         let value = if self.field == Field::Pattern { T::one() } else { fields.value()? };
         fields.finish(["a real entry", "a complex entry", "a pattern entry"][self.field as usize])?;

@@ -1,7 +1,7 @@
 //! Streams the lines of a text file: one at a time, or the rest in parallel.
 
 use std::fmt::Display;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::ops::Range;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -37,12 +37,14 @@ struct Batches<'a> {
 impl Batches<'_> {
     /// Replaces `batch` with the next lines. It is left empty at the end of the file.
     fn read(&mut self, batch: &mut Vec<u8>) -> Result<()> {
-        batch.clear();
-        batch.append(&mut self.unfinished_line);
+        let mut start = self.unfinished_line.len();
+        batch.resize(start + BATCH, 0);
+        batch[..start].copy_from_slice(&self.unfinished_line);
+        self.unfinished_line.clear();
         loop {
-            let start = batch.len();
-            ensure!(start <= LONGEST_LINE, "a line is longer than the limit of {} MiB", LONGEST_LINE >> 20);
-            if self.reader.by_ref().take(BATCH as u64).read_to_end(batch)? < BATCH {
+            let length = fill(&mut self.reader, &mut batch[start..])?;
+            if length < BATCH {
+                batch.truncate(start + length);
                 return Ok(());
             }
             // A CR at the very end may be half of a CR LF.
@@ -51,6 +53,9 @@ impl Batches<'_> {
                 self.unfinished_line.extend(batch.drain(start + end + 1..));
                 return Ok(());
             }
+            start = batch.len();
+            ensure!(start <= LONGEST_LINE, "a line is longer than the limit of {} MiB", LONGEST_LINE >> 20);
+            batch.resize(start + BATCH, 0);
         }
     }
 }
@@ -167,6 +172,19 @@ impl<'a> Text<'a> {
         }
         Ok(items)
     }
+}
+
+/// Reads until the buffer is full or the file ends. `read_to_end` would spend its time zeroing the buffer.
+fn fill(reader: &mut dyn Read, buffer: &mut [u8]) -> Result<usize> {
+    let mut length = 0;
+    while length < buffer.len() {
+        match reader.read(&mut buffer[length..]) {
+            Ok(0) => break,
+            Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
+            read => length += read?,
+        }
+    }
+    Ok(length)
 }
 
 /// The first line without its LF, CR LF or CR, and what follows that.

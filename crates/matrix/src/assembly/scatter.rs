@@ -1,6 +1,6 @@
 //! The counting sort that brings entries to their rows, in the order given.
 
-use reticulite_queue::{Element, Result, check_host_memory, ensure};
+use reticulite_queue::{Element, Error, Result, check_host_memory};
 
 use super::{CsrArrays, MIRRORED, Symmetry};
 
@@ -25,17 +25,19 @@ impl<T: Element> CsrArrays<T> {
         check_host_memory("the matrix's row offsets", 8 * rows as u128)?;
         let mut offsets = vec![0u64; rows + 1];
         let lengths = &mut offsets[1..];
-        entries.enumerate().try_for_each(|(k, (i, j, value))| {
-            ensure!(i < rows && j < cols, "entry {k} is at ({i}, {j}), outside a {rows} × {cols} matrix");
+        for (k, (i, j, value)) in entries.enumerate() {
+            if i >= rows || j >= cols {
+                return Err(outside(k, (i, j), (rows, cols)));
+            }
             lengths[i] += 1;
-            if i == j {
-                return symmetry.check_diagonal(i, value);
-            }
             if symmetry != Symmetry::Full {
-                lengths[j] += 1;
+                if i == j {
+                    symmetry.check_diagonal(i, value)?;
+                } else {
+                    lengths[j] += 1;
+                }
             }
-            Ok(())
-        })?;
+        }
         let count = lengths.iter_mut().fold(0, |start, slot| start + std::mem::replace(slot, start));
         check_host_memory("the matrix", u128::from(count) * (4 + size_of::<T>() as u128))?;
         // Zeroed pages take no memory until they are written.
@@ -86,6 +88,12 @@ impl<T: Element> Slots<'_, T> {
             }
         });
     }
+}
+
+/// Out of line, so that the counting loop stays short enough to overlap its cache misses.
+#[cold]
+fn outside(k: usize, (i, j): (usize, usize), (rows, cols): (usize, usize)) -> Error {
+    Error::Invalid(format!("entry {k} is at ({i}, {j}), outside a {rows} × {cols} matrix"))
 }
 
 fn take<'a, T>(slice: &mut &'a mut [T], count: usize) -> &'a mut [T] {
