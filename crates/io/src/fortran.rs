@@ -64,7 +64,9 @@ impl Format {
             let (line, places) = (text.line(), first..count.min(first.saturating_add(self.per_line)));
             // Fields may touch, so widths decide, unless spaces set every field apart: some writers ignore
             // the widths that they declare.
-            let result = if Fields::new(line).count() == places.len() {
+            let apart = Fields::new(line).count() == places.len()
+                && Fields::new(line).all(|field| numbers::real(field).is_ok());
+            let result = if apart {
                 places.zip(Fields::new(line)).try_for_each(|(k, field)| take(k, field))
             } else {
                 let mut fields = line.chunks(self.width).map(<[u8]>::trim_ascii);

@@ -1,6 +1,8 @@
 //! Puts entries given in any order into CSR arrays with sorted, unique columns.
 
 mod scatter;
+#[cfg(test)]
+mod tests;
 mod tidy;
 
 use rayon::prelude::*;
