@@ -67,5 +67,8 @@ pub(crate) use invalid;
 pub(crate) fn quote(text: &[u8]) -> String {
     const SHOWN: usize = 48;
     let start = String::from_utf8_lossy(&text[..text.len().min(SHOWN)]);
-    format!("`{}{}`", start.escape_debug(), if text.len() > SHOWN { "…" } else { "" })
+    let cut = if text.len() > SHOWN { "…" } else { "" };
+    // Text pasted from a web page has these, and no editor shows them.
+    let note = if start.contains('\u{a0}') { " (with no-break spaces, where plain ones belong)" } else { "" };
+    format!("`{}{cut}`{note}", start.escape_debug())
 }

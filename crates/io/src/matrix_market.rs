@@ -77,7 +77,10 @@ impl Banner {
         let array = keyword(words.next(), "format", FORMATS)?;
         let field = keyword(words.next(), "field", FIELDS)?;
         let symmetry = keyword(words.next().or(vector.then_some(b"general")), "symmetry", SYMMETRIES)?;
-        words.finish("the banner")?;
+        ensure!(
+            words.all(|word| keyword(Some(word), "", SYMMETRIES).is_err()),
+            "the banner names two symmetries"
+        );
         ensure!(!array || field != Field::Pattern, "an array cannot have the field `pattern`");
         Ok(Self { vector, array, field, symmetry })
     }

@@ -18,15 +18,21 @@ enum Format {
 /// Writes a matrix in the format that the extension names: `.mtx`, `.petsc` or `.npz`, then `.gz` or `.bz2`
 /// if wanted. Only `.petsc` has room for the right-hand sides.
 pub fn write<T: Element>(path: impl AsRef<Path>, system: &System<T>) -> Result<()> {
-    let (path, matrix) = (path.as_ref(), &system.matrix);
-    write_compressed(path, |out| match format(path)? {
+    let path = path.as_ref();
+    write_compressed(path, |out| write_system(out, format(path)?, system))
+}
+
+fn write_system<T: Element>(out: &mut dyn Write, format: Format, system: &System<T>) -> Result<()> {
+    let matrix = &system.matrix;
+    matrix.check()?;
+    match format {
         Format::MatrixMarket if system.dense => {
             matrix_market::write_array(out, matrix.rows(), matrix.cols, &Columns::from_sparse(matrix)?.values)
         }
         Format::MatrixMarket => matrix_market::write_coordinates(out, matrix),
         Format::Petsc => petsc::write(out, system),
         Format::Npz => npz::write(out, matrix),
-    })
+    }
 }
 
 /// Writes column-major values as a Matrix Market array, compressed if the name ends in `.gz` or `.bz2`.

@@ -111,7 +111,13 @@ impl<T: Element> CsrArrays<T> {
 
     /// Checks arrays that were filled elsewhere, then sorts each row and sums its duplicates in place.
     pub fn checked(self) -> Result<Self> {
-        let Self { cols, offsets, columns, values } = &self;
+        self.check()?;
+        self.tidy()
+    }
+
+    /// Refuses arrays whose lengths disagree or whose indices are out of range.
+    pub fn check(&self) -> Result<()> {
+        let Self { cols, offsets, columns, values } = self;
         let count = columns.len();
         ensure!(values.len() == count, "there are {count} column indices but {} values", values.len());
         ensure!(
@@ -123,7 +129,7 @@ impl<T: Element> CsrArrays<T> {
         if let Some(column) = columns.par_chunks(1 << 16).map(largest).max() {
             ensure!((column as usize) < *cols, "column index {column} is outside a matrix of {cols} columns");
         }
-        self.tidy()
+        Ok(())
     }
 
     /// The number of rows.

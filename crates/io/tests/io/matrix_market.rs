@@ -18,6 +18,7 @@ fn spelling_makes_no_difference() {
         ("\n", " \n\n "),
         (" ", "\t "),
         ("%%", "\u{feff}%%"),
+        ("general", "general from a test rig"),
         ("%%", "% above\n\n %"),
         ("-2e3", "-0.2D+04"),
         ("-2e3", "-0.2+004"),
@@ -75,6 +76,8 @@ fn faults_are_named_with_their_line() {
         ("2 3 3", "2000000000 3 3", "line 3: a 2000000000 × 3 matrix with 3 entries is past the limit"),
         ("2 3 3", "2 3000000000 3", "line 3: the size 2 × 3000000000 is past the limit"),
         ("general", "symmetric", "line 3: a 2 × 3 matrix is not square"),
+        ("general", "general symmetric", "line 1: the banner names two symmetries"),
+        ("1 1.5", "1\u{a0}1.5", "no-break spaces"),
         (" general", "", "line 1: the banner's symmetry is missing"),
         ("Market", "Markt", "line 1: `%%MatrixMarkt"),
     ] {

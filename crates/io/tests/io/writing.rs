@@ -54,6 +54,8 @@ fn a_failure_leaves_the_old_file_and_nothing_else() {
     fs::write(&path, "old").unwrap();
     check_output(&path, &[]).unwrap();
     assert_fails(write_columns(&path, 2, 2, &[1.0]), "do not make 2 × 2");
+    let matrix = CsrArrays { cols: 1, offsets: vec![0, 2], columns: vec![0], values: vec![1.0] };
+    assert_fails(write(&path, &System { matrix, rhs: None, dense: false }), "row offsets");
     assert_eq!(fs::read(&path).unwrap(), b"old");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
