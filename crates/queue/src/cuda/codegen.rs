@@ -85,7 +85,7 @@ pub(super) fn generate(stage: &Stage, context: &Context) -> Kernel {
     let (mut declarations, arguments): (Vec<_>, _) = writer.parameters.into_iter().unzip();
     declarations.retain(|declaration| !declaration.is_empty());
     let source = format!(
-        "{HELPERS}{}\nKERNEL __launch_bounds__({THREADS}, MINB) stage({}) {{\nwait_for_predecessor();\n{prologue}{pass}}}\n",
+        "{HELPERS}{}\nKERNEL __launch_bounds__(LBT, MINB) stage({}) {{\nwait_for_predecessor();\n{prologue}{pass}}}\n",
         writer.pieces.concat(),
         declarations.join(", "),
     );

@@ -1,4 +1,7 @@
 // What generated stages are built from.
+#ifndef LBT
+#define LBT 512
+#endif
 #ifndef MINB
 #define MINB 2
 #endif
