@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::cpu::CACHED_ROWS;
 use crate::{Block, Element, Expr, Location, Operands, Product, Recorder, RowKernel, Vector, prefetch};
 
 /// The row kernel of a column-major dense matrix. A count limits it to the first columns.
@@ -74,7 +75,9 @@ impl Columns {
         let mut sums = [T::zero(); N];
         for (column, &weight) in weights.iter().enumerate() {
             let values = &values[column * self.stride + row..][..N];
-            prefetch(values, 512);
+            if N > 1 && self.rows > CACHED_ROWS {
+                prefetch(values, 1024);
+            }
             for lane in 0..N {
                 sums[lane] += values[lane].cast::<T>() * weight;
             }

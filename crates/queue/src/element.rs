@@ -122,7 +122,7 @@ pub trait Element:
     /// The absolute value, and infinity for NaN, so that a maximum shows it.
     #[inline(always)]
     fn magnitude(self) -> f64 {
-        if self.finite() { self.modulus() } else { f64::INFINITY }
+        self.modulus().min(f64::INFINITY)
     }
 
     /// Whether no part is infinite or NaN.

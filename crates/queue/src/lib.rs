@@ -35,7 +35,7 @@ mod scan;
 
 pub use buffer::{Buffer, View, ViewMut};
 pub use columns::Columns;
-pub use cpu::prefetch;
+pub use cpu::{dispatch, prefetch};
 pub use cuda::compile_for;
 pub use element::{Complex32, Complex64, Element, Kind};
 pub use error::{Error, Result};
@@ -47,8 +47,3 @@ pub use record::Recorder;
 pub use record::expr::{Expr, dot, largest, norm, select};
 pub use record::handle::{Block, Program, Scalar, Vector};
 pub use row_kernel::{Operands, Product, RowKernel};
-
-/// TEMPORARY
-pub fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

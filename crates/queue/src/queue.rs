@@ -54,6 +54,12 @@ pub struct Twin {
     pub threads: usize,
 }
 
+impl Twin {
+    pub(crate) fn text(&self) -> String {
+        format!("typedef {} T;\n{}", self.kind.name(), self.source.concat())
+    }
+}
+
 impl Queue {
     /// The CPU, on the rayon pool of the calling thread: all cores unless the program says otherwise.
     pub fn cpu() -> Self {
@@ -102,6 +108,11 @@ impl Queue {
         }
     }
 
+    /// The bytes that the device has free. On a GPU, up to 256 MB of what was dropped is kept for reuse.
+    pub fn free_memory(&self) -> Result<u128> {
+        self.device.map_or_else(|| Ok(crate::host_memory::free_bytes()), cuda::Device::free_bytes)
+    }
+
     /// The time that the calling thread has spent so far on compiling and loading kernels.
     pub fn compile_time(&self) -> Duration {
         cuda::compile_time()
@@ -126,11 +137,10 @@ impl Queue {
         words: &[u64],
         rust: impl FnOnce() -> Result<()> + Send,
     ) -> Result<()> {
-        let source = || format!("typedef {} T;\n{}", twin.kind.name(), twin.source.concat());
         match self.device {
             // SAFETY: the caller's promise is the one that the launch needs.
-            Some(device) => unsafe { device.launch_once(source(), twin.name, twin.threads, words) },
-            None => cuda::dump(|| vec![source()]).and_then(|()| self.install(rust)),
+            Some(device) => unsafe { device.launch_twin(twin, words) },
+            None => cuda::dump(|| vec![twin.text()]).and_then(|()| self.install(rust)),
         }
     }
 

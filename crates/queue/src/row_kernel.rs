@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::record::statement::{Action, Call};
-use crate::{Complex32, Complex64, Element, Kind, Location, Recorder, Scalar, Vector, cpu};
+use crate::{Complex32, Complex64, Element, Kind, Location, Recorder, Scalar, Vector, simd};
 
 /// What a row kernel reads. CUDA source gets the same four, as pointers and a count.
 pub struct Operands<'a, V, T> {
@@ -130,10 +130,7 @@ impl<K: RowKernel> AnyKernel for K {
                         from_raw_parts_mut(sums as *mut $T, rows.len()),
                     )
                 };
-                cpu::simd(
-                    #[inline(always)]
-                    || self.sums(rows.start, Operands { values, x, extra, count }, sums),
-                )
+                simd!(self.sums(rows.start, Operands { values, x, extra, count }, sums))
             }};
         }
         match (call.inputs[0].kind, call.inputs[1].kind.is_double()) {

@@ -152,24 +152,29 @@ unsafe impl RowKernel for CsrLayout {
     ) {
         let rows = self.host();
         for (sum, row) in sums.iter_mut().zip(first..) {
-            *sum = row_sum(rows.columns(row), &values[rows.range(row)], x);
+            *sum = row_sum(rows.columns(row), |column| column as usize, &values[rows.range(row)], x);
         }
     }
 }
 
 /// Σ values[k]·x[columns[k]], in four chains so that additions do not wait for each other.
 #[inline(always)]
-pub(crate) fn row_sum<V: Element, T: Element>(columns: &[u32], values: &[V], x: &[T]) -> T {
+pub(crate) fn row_sum<V: Element, T: Element, I: Copy>(
+    columns: &[I],
+    index: impl Fn(I) -> usize,
+    values: &[V],
+    x: &[T],
+) -> T {
     let ((column_fours, column_rest), (value_fours, value_rest)) =
         (columns.as_chunks::<4>(), values.as_chunks::<4>());
     let mut sums = [T::zero(); 4];
     for (columns, values) in column_fours.iter().zip(value_fours) {
         for lane in 0..4 {
-            sums[lane] += values[lane].cast::<T>() * x[columns[lane] as usize];
+            sums[lane] += values[lane].cast::<T>() * x[index(columns[lane])];
         }
     }
     for (&column, value) in column_rest.iter().zip(value_rest) {
-        sums[0] += value.cast::<T>() * x[column as usize];
+        sums[0] += value.cast::<T>() * x[index(column)];
     }
     (sums[0] + sums[1]) + (sums[2] + sums[3])
 }

@@ -23,11 +23,13 @@ impl<T: Element, L> Csr<T, L> {
     /// Writes the largest absolute value in each row, and infinity for a row with a value that is not finite.
     pub fn row_maxima<'a>(&self, queue: &Queue, maxima: impl Into<ViewMut<'a, f64>>) -> Result<()> {
         let (rows, values) = (self.layout.host(), self.values.host().unwrap_or_default());
-        let larger =
-            |largest: f64, value: &T| if value.magnitude() > largest { value.magnitude() } else { largest };
-        self.map_rows(queue, "row_maxima", maxima.into(), |row| {
-            values[rows.range(row)].iter().fold(0.0, larger)
-        })
+        // Absolute values compare as their bits do, with NaN above infinity, and integer maxima vectorise.
+        let largest = |row| {
+            f64::from_bits(
+                values[rows.range(row)].iter().map(|value| value.modulus().abs().to_bits()).fold(0, u64::max),
+            )
+        };
+        self.map_rows(queue, "row_maxima", maxima.into(), |row| largest(row).magnitude())
     }
 
     /// Whether the matrix is Hermitian, to within rounding, and has a positive diagonal.

@@ -2,6 +2,8 @@
 //!
 //! Where slices would need much padding, the window's rows are sorted by length, and its sums put back.
 
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 use reticulite_queue::{Element, prefetch};
 
@@ -14,6 +16,8 @@ const LANES: usize = 16;
 const JOB: usize = 8;
 /// How many bytes ahead values are prefetched.
 const AHEAD: usize = 2048;
+/// Elements of x this close to the rows are in the cache already.
+const NEARBY: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Window {
@@ -25,8 +29,10 @@ pub(super) struct Window {
     words: Vec<u16>,
     /// The row in each lane of each slice, unless that is the natural order.
     order: Vec<u8>,
-    /// Rows whose values follow the slices, in CSR order.
-    long: Vec<u8>,
+    /// Rows that follow the slices, in CSR order, with their lengths.
+    long: Vec<(u8, u32)>,
+    /// Scattered columns, whose elements of x are fetched while the window before is at work.
+    remote: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +60,7 @@ pub(super) fn pack(csr: Rows, cols: usize, longest: usize, value_bytes: usize) -
             let row = index * WINDOW + member as usize;
             if row < rows { csr.columns(row) } else { &[] }
         };
-        Window::new(columns, cols, longest, value_bytes)
+        Window::new(columns, index * WINDOW, cols, longest, value_bytes)
     };
     let mut windows: Vec<_> =
         (0..rows.div_ceil(WINDOW)).into_par_iter().with_min_len(JOB).map(window).collect();
@@ -69,21 +75,30 @@ pub(super) fn pack(csr: Rows, cols: usize, longest: usize, value_bytes: usize) -
 fn shared_columns(mut lanes: Lanes, cols: usize, value_bytes: usize) -> Option<Vec<u32>> {
     let entries: usize = lanes.iter().map(|columns| columns.len()).sum();
     let affordable = entries * (value_bytes + 3) / (LANES * value_bytes + 4);
-    let mut steps = Vec::new();
-    loop {
-        let next =
-            |lane: usize| lanes[lane].first().map_or(i64::MAX, |&column| i64::from(column) - lane as i64);
-        let next: [i64; LANES] = std::array::from_fn(next);
-        let least = next.into_iter().min().filter(|&least| least < i64::MAX);
-        let Some(least) = least else { return Some(steps) };
-        if steps.len() == affordable || least < 0 || least as usize + LANES > cols {
+    let inside = |column: i64| column >= 0 && column as usize + LANES <= cols;
+    let shifted = |lane: usize| {
+        lanes[lane].iter().map(|&column| column.wrapping_sub(lane as u32)).eq(lanes[0].iter().copied())
+    };
+    if (1..LANES).all(shifted) {
+        return Some(lanes[0].to_vec());
+    }
+    let (mut steps, mut placed) = (Vec::new(), 0);
+    while placed < entries {
+        let mut next = [i64::MAX; LANES];
+        for (lane, columns) in lanes.iter().enumerate() {
+            next[lane] = columns.first().map_or(i64::MAX, |&column| i64::from(column) - lane as i64);
+        }
+        let least = next.into_iter().min().filter(|&least| inside(least))?;
+        if steps.len() + (entries - placed).div_ceil(LANES) > affordable {
             return None;
         }
         steps.push(least as u32);
         for lane in 0..LANES {
-            lanes[lane] = &lanes[lane][usize::from(next[lane] == least)..];
+            let takes = usize::from(next[lane] == least);
+            (lanes[lane], placed) = (&lanes[lane][takes..], placed + takes);
         }
     }
+    Some(steps)
 }
 
 fn width(lanes: &Lanes) -> usize {
@@ -91,34 +106,69 @@ fn width(lanes: &Lanes) -> usize {
 }
 
 impl Window {
-    fn new<'a>(whole: impl Fn(u8) -> &'a [u32], cols: usize, longest: usize, value_bytes: usize) -> Self {
-        let mut window = Self {
-            long: (0..=u8::MAX).filter(|&member| whole(member).len() > longest).collect(),
-            ..Self::default()
-        };
-        let short = |member| Some(whole(member)).filter(|columns| columns.len() <= longest).unwrap_or(&[]);
+    fn new<'a>(
+        whole: impl Fn(u8) -> &'a [u32],
+        first: usize,
+        cols: usize,
+        longest: usize,
+        value_bytes: usize,
+    ) -> Self {
+        let mut window = Self::default();
         let mut order: [[u8; LANES]; WINDOW / LANES] =
             std::array::from_fn(|slice| std::array::from_fn(|lane| (slice * LANES + lane) as u8));
-        let shared = order.map(|members| shared_columns(members.map(short), cols, value_bytes));
+        let shared = order.map(|members| shared_columns(members.map(&whole), cols, value_bytes));
         let mut irregular: Vec<_> = order
             .iter_mut()
             .zip(&shared)
             .filter(|(_, shared)| shared.is_none())
             .map(|(members, _)| members)
             .collect();
-        let mut members: Vec<u8> = irregular.iter().flat_map(|members| **members).collect();
-        let padded: usize = irregular.iter().map(|members| LANES * width(&members.map(short))).sum();
-        if 8 * padded > 9 * members.iter().map(|&member| short(member).len()).sum::<usize>() {
-            members.sort_by_cached_key(|&member| std::cmp::Reverse(short(member).len() as u32));
-            irregular.iter_mut().zip(members.as_chunks().0).for_each(|(slice, sorted)| **slice = *sorted);
+        let mut members: Vec<_> = irregular
+            .iter()
+            .flat_map(|members| members.map(|member| (Reverse(whole(member).len() as u32), member)))
+            .collect();
+        let entries: usize = members.iter().map(|(length, _)| length.0 as usize).sum();
+        let padded: usize = irregular.iter().map(|members| LANES * width(&members.map(&whole))).sum();
+        if 8 * padded > 9 * entries {
+            members.sort_unstable();
+            // A few rows that would widen their slice go apart, and leave their lanes empty.
+            let longest = longest.min(members[LANES / 2].0.0 as usize * 9 / 8 + 2);
+            let long = members.partition_point(|(length, _)| length.0 as usize > longest);
+            window.long = members[..long].iter().map(|&(length, member)| (member, length.0)).collect();
+            members.rotate_left(long);
+            irregular
+                .iter_mut()
+                .zip(members.chunks(LANES))
+                .for_each(|(slice, sorted)| **slice = std::array::from_fn(|lane| sorted[lane].1));
             window.order = order.concat();
         }
         for (members, shared) in order.iter().zip(shared) {
-            window.add_slice(members.map(short), shared);
+            window.add_slice(
+                members.map(|member| if window.is_long(member) { &[] } else { whole(member) }),
+                shared,
+            );
         }
-        window.slots += window.long.iter().map(|&member| whole(member).len()).sum::<usize>();
+        for &(member, length) in &window.long {
+            window.words.extend_from_slice(bytemuck::cast_slice(whole(member)));
+            window.slots += length as usize;
+        }
+        if window.slices.iter().any(|slice| matches!(slice.indexing, Indexing::Far)) {
+            let columns = members.iter().flat_map(|&(_, member)| whole(member)).copied();
+            window.remote =
+                columns.filter(|&column| (column as usize).abs_diff(first) > NEARBY).take(WINDOW).collect();
+        }
         window.words.shrink_to_fit();
         window
+    }
+
+    fn is_long(&self, member: u8) -> bool {
+        self.long.iter().any(|&(long, _)| long == member)
+    }
+
+    /// Starts to fetch the scattered elements of x that this window will need.
+    #[inline(always)]
+    pub fn announce<T>(&self, x: &[T]) {
+        self.remote.iter().for_each(|&column| prefetch(&x[column as usize..][..1], 0));
     }
 
     fn add_slice(&mut self, lanes: Lanes, shared: Option<Vec<u32>>) {
@@ -145,64 +195,60 @@ impl Window {
             + size_of_val(&self.slices[..])
             + 2 * self.words.len()
             + self.order.len()
-            + self.long.len()
+            + size_of_val(&self.long[..])
+            + 4 * self.remote.len()
     }
 
     /// # Safety
     /// `x` has as many elements as the matrix has columns.
     #[inline(always)]
-    pub unsafe fn sums<V: Element, T: Element>(
-        &self,
-        csr: Rows,
-        first: usize,
-        values: &[V],
-        x: &[T],
-        sums: &mut [T],
-    ) {
+    pub unsafe fn sums<V: Element, T: Element>(&self, values: &[V], x: &[T], sums: &mut [T; WINDOW]) {
         let (mut values, mut words) = (&values[self.start..][..self.slots], &self.words[..]);
         for (index, slice) in self.slices.iter().enumerate() {
             let steps = take(&mut values, LANES * slice.width as usize).as_chunks::<LANES>().0;
             let words = take(&mut words, slice.words());
             // SAFETY: packing wrote only columns of the matrix, and shared steps whose lanes are all within it.
-            let at = |column: usize| unsafe { *x.get_unchecked(column) };
-            let totals = match slice.indexing {
-                Indexing::Shared => slice_sums(
-                    steps,
-                    words.as_chunks::<2>().0,
-                    #[inline(always)]
-                    |&step, lane| at(join(step) + lane),
-                ),
-                Indexing::Near(base) => slice_sums(
-                    steps,
-                    words.as_chunks::<LANES>().0,
-                    #[inline(always)]
-                    |step, lane| at(base as usize + step[lane] as usize),
-                ),
-                Indexing::Far => {
-                    let words = words.as_chunks::<2>().0.as_chunks::<LANES>().0;
-                    slice_sums(
+            let totals = unsafe {
+                match slice.indexing {
+                    Indexing::Shared => slice_sums(
                         steps,
-                        words,
+                        words.as_chunks::<2>().0,
                         #[inline(always)]
-                        |step, lane| at(join(step[lane])),
-                    )
+                        |&step| x.as_ptr().add(join(step)).cast::<[T; LANES]>().read(),
+                    ),
+                    Indexing::Near(base) => {
+                        // Opaque, or the base is added again for each entry.
+                        let x = std::hint::black_box(x.as_ptr().add(base as usize));
+                        slice_sums(
+                            steps,
+                            words.as_chunks().0,
+                            #[inline(always)]
+                            |step| gather(x, step, usize::from),
+                        )
+                    }
+                    Indexing::Far => {
+                        let words = words.as_chunks::<2>().0.as_chunks().0;
+                        slice_sums(
+                            steps,
+                            words,
+                            #[inline(always)]
+                            |step| gather(x.as_ptr(), step, join),
+                        )
+                    }
                 }
             };
             if !self.order.is_empty() {
-                for (&member, total) in self.order[LANES * index..].iter().zip(totals) {
-                    if let Some(sum) = sums.get_mut(member as usize) {
-                        *sum = total;
-                    }
+                let members = &self.order[LANES * index..][..LANES];
+                for lane in 0..LANES {
+                    sums[members[lane] as usize] = totals[lane];
                 }
-            } else if let Some(sums) = sums.get_mut(LANES * index..LANES * (index + 1)) {
-                sums.copy_from_slice(&totals);
             } else {
-                sums.iter_mut().skip(LANES * index).zip(totals).for_each(|(sum, total)| *sum = total);
+                sums[LANES * index..][..LANES].copy_from_slice(&totals);
             }
         }
-        for &member in &self.long {
-            let columns = csr.columns(first + member as usize);
-            sums[member as usize] = row_sum(columns, take(&mut values, columns.len()), x);
+        for &(member, length) in &self.long {
+            let columns = take(&mut words, 2 * length as usize).as_chunks::<2>().0;
+            sums[member as usize] = row_sum(columns, join, take(&mut values, columns.len()), x);
         }
     }
 
@@ -216,7 +262,7 @@ impl Window {
                 let member =
                     self.order.get(LANES * index + lane).copied().unwrap_or((LANES * index + lane) as u8);
                 let row = first + member as usize;
-                if row + 1 >= csr.offsets.len() || self.long.contains(&member) {
+                if row + 1 >= csr.offsets.len() || self.is_long(member) {
                     continue;
                 }
                 let (columns, values) = (csr.columns(row), &from[csr.range(row)]);
@@ -235,7 +281,7 @@ impl Window {
             }
             to = rest;
         }
-        for values in self.long.iter().map(|&member| &from[csr.range(first + member as usize)]) {
+        for values in self.long.iter().map(|&(member, _)| &from[csr.range(first + member as usize)]) {
             let (slots, rest) = to.split_at_mut(values.len());
             slots.copy_from_slice(values);
             to = rest;
@@ -267,17 +313,35 @@ fn join(halves: [u16; 2]) -> usize {
     bytemuck::cast::<_, u32>(halves) as usize
 }
 
+/// # Safety
+/// Each index is that of an element after `x`.
+#[inline(always)]
+unsafe fn gather<T: Element, I: Copy>(
+    x: *const T,
+    indices: &[I; LANES],
+    index: impl Fn(I) -> usize,
+) -> [T; LANES] {
+    prefetch(indices, AHEAD / 2);
+    let mut elements = [T::zero(); LANES];
+    for lane in 0..LANES {
+        // SAFETY: the caller's promise. Volatile, or the compiler picks gather instructions, which are slower.
+        elements[lane] = unsafe { x.add(index(indices[lane])).read_volatile() };
+    }
+    elements
+}
+
 #[inline(always)]
 fn slice_sums<V: Element, T: Element, I>(
     steps: &[[V; LANES]],
     indices: &[I],
-    x: impl Fn(&I, usize) -> T,
+    x: impl Fn(&I) -> [T; LANES],
 ) -> [T; LANES] {
     let mut totals = [T::zero(); LANES];
     for (values, index) in steps.iter().zip(indices) {
         prefetch(values, AHEAD);
+        let x = x(index);
         for lane in 0..LANES {
-            totals[lane] += values[lane].cast::<T>() * x(index, lane);
+            totals[lane] += values[lane].cast::<T>() * x[lane];
         }
     }
     totals

@@ -23,7 +23,7 @@ const TWINS: &[&str] = &[PATTERN_SOURCE, STRUCT_SOURCE, include_str!("pack.cu")]
 ///
 /// Padding is multiplied too, so an infinity or NaN in x can reach rows that have no entry in its column.
 pub struct PackedLayout {
-    /// Long rows keep their columns here.
+    /// On a GPU, long rows keep their columns here.
     csr: Arc<CsrLayout>,
     slots: usize,
     slices: Slices,
@@ -127,8 +127,16 @@ unsafe impl RowKernel for PackedLayout {
         let Slices::Cpu(windows) = &self.slices else { return };
         assert!(x.len() >= self.csr.cols);
         for (sums, first) in sums.chunks_mut(cpu::WINDOW).zip((first..).step_by(cpu::WINDOW)) {
+            if let Some(next) = windows.get(first / cpu::WINDOW + 1) {
+                next.announce(x);
+            }
+            let mut spare = None;
+            let whole = sums.first_chunk_mut().unwrap_or_else(|| spare.insert([T::zero(); cpu::WINDOW]));
             // SAFETY: x has the matrix's columns.
-            unsafe { windows[first / cpu::WINDOW].sums(self.csr.host(), first, values, x, sums) };
+            unsafe { windows[first / cpu::WINDOW].sums(values, x, whole) };
+            if let Some(spare) = &spare {
+                sums.copy_from_slice(&spare[..sums.len()]);
+            }
         }
     }
 }

@@ -86,10 +86,7 @@ struct Packed {
 
     template <class V, class I, class T>
     __device__ T jagged_sum(u32 length, Header header, const V* values, const I* index, const T* x) const {
-#ifndef JAG
-#define JAG 8
-#endif
-        constexpr int BATCH = sizeof(T) > 8 ? 4 : JAG;
+        constexpr int BATCH = sizeof(T) > 8 ? 4 : 8;
         T total = T();
         u32 passed = 0, column = header.base;
         _Pragma("unroll 1") for (u32 first = 0; first < header.width(); first += BATCH) {

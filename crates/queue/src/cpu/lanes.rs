@@ -1,52 +1,53 @@
 //! The CPU's loops over one block of rows, written so that the compiler vectorises them.
 
+use super::simd::fetch_lines;
 use crate::record::expr::{Op, Reduction};
-use crate::{Complex64, Element, Kind, with_kind};
+use crate::{Complex64, Element, Kind, simd, with_kind};
 
 /// Elements handled at once.
-pub(super) const LANES: usize = 16;
+const LANES: usize = 16;
 
-/// Runs `work` with the widest vector instructions that this CPU has. It must be `#[inline(always)]`.
-#[inline(always)]
-pub(crate) fn simd<R>(work: impl FnOnce() -> R) -> R {
-    struct Work<F>(F);
-    impl<R, F: FnOnce() -> R> pulp::WithSimd for Work<F> {
-        type Output = R;
+/// Where an operand is, whichever block of rows is at hand.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Operand {
+    /// An address, or a place among the thread's registers.
+    pub address: usize,
+    /// Bytes for each row before the block: 0 unless it is a vector in memory.
+    pub row_bytes: usize,
+    /// How many bytes ahead to prefetch.
+    pub ahead: usize,
+    pub is_register: bool,
+    pub scalar: Option<Complex64>,
+}
 
-        #[inline(always)]
-        fn with_simd<S: pulp::Simd>(self, _: S) -> R {
-            self.0()
-        }
+/// A block of rows, and the registers of the thread that works on it.
+pub(super) struct Rows {
+    pub first: usize,
+    pub count: usize,
+    pub registers: usize,
+}
+
+impl Operand {
+    #[inline(always)]
+    pub fn at(&self, rows: &Rows) -> Stream {
+        let base = if self.is_register { rows.registers } else { rows.first * self.row_bytes };
+        Stream { address: self.address + base, step: 1, ahead: self.ahead }
     }
-    pulp::Arch::new().dispatch(Work(work))
-}
 
-/// Asks the CPU to fetch as many bytes as `items` has, from `ahead` bytes further on.
-#[inline(always)]
-pub fn prefetch<T>(items: &[T], ahead: usize) {
-    fetch_lines(items.as_ptr() as usize + ahead, size_of_val(items));
-}
-
-#[inline(always)]
-fn fetch_lines(address: usize, bytes: usize) {
-    for line in (0..bytes.div_ceil(64)).map(|line| address + 64 * line) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch is a hint, and never faults.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch(line as *const i8, std::arch::x86_64::_MM_HINT_T0);
-        }
-        #[cfg(not(target_arch = "x86_64"))]
-        let _ = line;
+    /// A scalar becomes `copies`, which every group of rows reads, so that one loop serves both.
+    #[inline(always)]
+    fn read<T: Element>(&self, rows: &Rows, copies: &mut [T; LANES]) -> Stream {
+        let Some(value) = self.scalar else { return self.at(rows) };
+        *copies = [value.cast(); LANES];
+        Stream { address: copies.as_ptr() as usize, step: 0, ahead: 0 }
     }
 }
 
-/// An operand. A scalar is `LANES` copies that every row reads, so one loop serves both.
 #[derive(Clone, Copy)]
 pub(super) struct Stream {
     pub address: usize,
     /// 1 for a vector, 0 for a scalar.
     pub step: usize,
-    /// How many bytes ahead to prefetch.
     pub ahead: usize,
 }
 
@@ -62,7 +63,7 @@ impl Stream {
     }
 }
 
-/// An element-wise function of up to three streams.
+/// An element-wise function of up to three operands.
 #[derive(Clone, Copy)]
 pub(super) enum Function {
     Plain(Op),
@@ -75,55 +76,62 @@ pub(super) enum Function {
     },
 }
 
-/// # Safety
-/// The streams and the target hold `rows` elements of their kinds. They are the same or do not overlap.
-pub(super) unsafe fn map(function: Function, kind: Kind, streams: [Stream; 3], target: Stream, rows: usize) {
+/// Computes a function of the first three operands into the fourth. They hold the rows, in the kinds that it
+/// was chosen for, and are the same or do not overlap.
+pub(super) type Map = unsafe fn(Function, &[Operand; 4], &Rows);
+/// Reduces the first one or two operands, which hold the rows in the kind that it was chosen for.
+pub(super) type Reduce = unsafe fn(&[Operand; 4], &Rows) -> Complex64;
+
+pub(super) fn map(function: Function, kind: Kind) -> Map {
     macro_rules! over_rows {
-        ($from:ty, $count:expr, |$a:pat_param, $b:pat_param, $c:pat_param| $value:expr) => {
-            simd(
-                #[inline(always)]
-                || {
-                    // SAFETY: the caller's promise.
-                    unsafe {
-                        map_rows::<$from, _, $count>(
-                            streams,
-                            target,
-                            rows,
-                            #[inline(always)]
-                            |$a, $b, $c| $value,
-                        )
-                    }
-                },
-            )
+        ($from:ty, $count:expr, |$function:pat_param, $a:pat_param, $b:pat_param, $c:pat_param| $value:expr) => {
+            |$function, operands, rows| {
+                // SAFETY: the promise of whoever calls a `Map`.
+                unsafe {
+                    simd!(map_rows::<$from, _, $count>(
+                        operands,
+                        rows,
+                        #[inline(always)]
+                        |$a, $b, $c| $value
+                    ))
+                }
+            }
         };
     }
     with_kind!(kind, T => match function {
-        Function::MulAdd => over_rows!(T, 3, |a, b, c| a * b + c),
-        Function::MulSub => over_rows!(T, 3, |a, b, c| c - a * b),
-        Function::Plain(Op::Add) => over_rows!(T, 2, |a, b, _| a + b),
-        Function::Plain(Op::Sub) => over_rows!(T, 2, |a, b, _| a - b),
-        Function::Plain(Op::Mul) => over_rows!(T, 2, |a, b, _| a * b),
-        Function::Plain(Op::Div) => over_rows!(T, 2, |a, b, _| a.over(b)),
-        Function::Plain(op) => over_rows!(T, 3, |a, b, c| op.apply(a, b, c)),
-        Function::Cast { from } => with_kind!(from, F => over_rows!(F, 1, |a, _, _| a.cast::<T>())),
-    });
+        Function::MulAdd => over_rows!(T, 3, |_, a, b, c| a * b + c),
+        Function::MulSub => over_rows!(T, 3, |_, a, b, c| c - a * b),
+        Function::Plain(Op::Add) => over_rows!(T, 2, |_, a, b, _| a + b),
+        Function::Plain(Op::Sub) => over_rows!(T, 2, |_, a, b, _| a - b),
+        Function::Plain(Op::Mul) => over_rows!(T, 2, |_, a, b, _| a * b),
+        Function::Plain(Op::Div) => over_rows!(T, 2, |_, a, b, _| a.over(b)),
+        Function::Plain(Op::Select) => over_rows!(T, 3, |_, a, b, c| Op::Select.apply(a, b, c)),
+        Function::Plain(_) => over_rows!(T, 2, |rare, a, b, _| if let Function::Plain(op) = rare { op.apply(a, b, b) } else { a }),
+        Function::Cast { from } => with_kind!(from, F => over_rows!(F, 1, |_, a, _, _| a.cast::<T>())),
+    })
 }
 
 #[inline(always)]
 unsafe fn map_rows<F: Element, T: Element, const COUNT: usize>(
-    streams: [Stream; 3],
-    target: Stream,
-    rows: usize,
+    operands: &[Operand; 4],
+    rows: &Rows,
     function: impl Fn(F, F, F) -> T,
 ) {
+    let [a, b, c] = &mut [[F::zero(); LANES]; 3];
+    let (a, b, c, target) = (
+        operands[0].read(rows, a),
+        operands[1].read(rows, b),
+        operands[2].read(rows, c),
+        operands[3].at(rows),
+    );
     // Whole groups are loaded before they are stored, so a target that is also an operand stays vectorised.
     macro_rules! group {
         ($n:expr, $row:expr) => {{
-            // SAFETY: the group's rows are below `rows`.
+            // SAFETY: the group's rows are within the block.
             unsafe {
-                let a = streams[0].load::<F, { $n }>($row);
-                let b = if COUNT > 1 { streams[1].load($row) } else { a };
-                let c = if COUNT > 2 { streams[2].load($row) } else { a };
+                let a = a.load::<F, { $n }>($row);
+                let b = if COUNT > 1 { b.load($row) } else { a };
+                let c = if COUNT > 2 { c.load($row) } else { a };
                 let mut results = [T::zero(); $n];
                 for lane in 0..$n {
                     results[lane] = function(a[lane], b[lane], c[lane]);
@@ -136,24 +144,25 @@ unsafe fn map_rows<F: Element, T: Element, const COUNT: usize>(
             }
         }};
     }
-    for group in 0..rows / LANES {
+    let count = rows.count;
+    for group in 0..count / LANES {
         group!(LANES, group * LANES);
     }
-    for row in rows / LANES * LANES..rows {
+    for row in count / LANES * LANES..count {
         group!(1, row);
     }
 }
 
-/// # Safety
-/// The streams hold `rows` elements of this kind.
-pub(super) unsafe fn reduce(how: Reduction, kind: Kind, [a, b]: [Stream; 2], rows: usize) -> Complex64 {
-    // SAFETY: the caller's promise.
-    with_kind!(kind, T => simd(#[inline(always)] || unsafe {
-        match how {
-            Reduction::Dot => dots::<T, 1>([a], b, rows)[0],
-            Reduction::Largest => largest::<T>(a, rows).into(),
-        }
-    }))
+pub(super) fn reduce(how: Reduction, kind: Kind) -> Reduce {
+    with_kind!(kind, T => match how {
+        Reduction::Dot => |operands, rows| simd!({
+            let [a, b] = &mut [[T::from_parts(0.0, 0.0); LANES]; 2];
+            // SAFETY: the promise of whoever calls a `Reduce`.
+            unsafe { dots::<T, 1>([operands[0].read(rows, a)], operands[1].read(rows, b), rows.count)[0] }
+        }),
+        // SAFETY: as above. A reduction's only operand is no scalar.
+        Reduction::Largest => |operands, rows| unsafe { largest::<T>(operands[0].at(rows), rows.count).into() },
+    })
 }
 
 #[inline(always)]

@@ -3,24 +3,26 @@
 mod lanes;
 mod pass;
 mod scalars;
+mod simd;
 mod team;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use lanes::prefetch;
-pub(crate) use lanes::simd;
+pub use simd::{dispatch, prefetch};
 
 use crate::machine::HostClosure;
 use crate::plan::{Stage, Step};
 use crate::record::expr::Reduction;
 use crate::record::statement::{Action, ScalarOp};
-use crate::{Block, Complex64, Element, Memory, Result, Scalar, Vector, memory, with_kind};
+use crate::{Block, Complex64, Element, Memory, Result, Scalar, Vector, memory, simd, with_kind};
 use lanes::Stream;
 use pass::{BLOCK, Pass, merge};
 use scalars::Scalars;
 use team::Team;
 
+/// Vectors up to this length stay in the cache between stages, so prefetching them only costs.
+pub(crate) const CACHED_ROWS: usize = 20_000;
 /// Elements that a thread must get to touch in a stage, or waking it costs more than it saves.
 const WORK_PER_THREAD: usize = 12_000;
 
@@ -131,7 +133,7 @@ impl Crew {
             let count = (scalars.get(count).re as usize).min(block.cols);
             let (columns, vector) = (addresses[block.all.id], scalars.address(vector, addresses));
             // SAFETY: the recorder checked the block and the vector against each other; the stage only reads.
-            self.share(*threads, block.rows, 4 * BLOCK, count, |rows, sums| unsafe {
+            self.share(*threads, block.rows, count, move |rows, sums| unsafe {
                 project(block, columns, vector, rows, sums)
             });
             for index in 0..onto.rows {
@@ -140,9 +142,9 @@ impl Crew {
                 store(onto, index as f64, sum, &scalars, addresses);
             }
         } else if pass.bind(&scalars, addresses) {
-            let count = pass.reductions.len();
+            let (pass, count) = (&*pass, pass.reductions.len());
             // SAFETY: `memory` is borrowed throughout, and chunks do not overlap.
-            self.share(*threads, stage.rows(), BLOCK, count, |rows, partials| unsafe {
+            self.share(*threads, stage.rows(), count, move |rows, partials| unsafe {
                 pass.run(rows, partials)
             });
             for (index, &(target, how)) in pass.reductions.iter().enumerate() {
@@ -157,16 +159,16 @@ impl Crew {
         &mut self,
         threads: usize,
         rows: usize,
-        least: usize,
+
         count: usize,
         job: impl Fn(Range<usize>, &mut [Complex64]) + Sync,
     ) {
-        let size = (rows / 64).clamp(least, 32 * BLOCK).max(rows >> 20).next_multiple_of(BLOCK);
+        let size = (rows / 64).clamp(2 * BLOCK, 16 * BLOCK).max(rows >> 20).next_multiple_of(BLOCK);
         let chunks = rows.div_ceil(size);
         self.partials.resize(chunks * count, Complex64::ZERO);
         let partials = self.partials.as_mut_ptr() as usize;
         self.backwards = !self.backwards;
-        self.team.run(threads, chunks, self.backwards, &|chunk| {
+        self.team.run(threads, chunks, self.backwards, &move |chunk| {
             // SAFETY: each chunk is run once, and has its own part of the partials.
             let partials = unsafe {
                 std::slice::from_raw_parts_mut((partials as *mut Complex64).add(chunk * count), count)
@@ -195,14 +197,15 @@ fn store(vector: Vector, index: f64, value: Complex64, scalars: &Scalars, addres
 /// # Safety
 /// `columns` is the block's address, and `vector` that of a vector like its columns. Both have these rows.
 unsafe fn project(block: Block, columns: usize, vector: usize, rows: Range<usize>, sums: &mut [Complex64]) {
-    with_kind!(block.all.kind, T => simd(#[inline(always)] || {
-        let stream = |address: usize| Stream { address: address + rows.start * size_of::<T>(), step: 1, ahead: 1024 };
+    with_kind!(block.all.kind, T => simd!({
+        let ahead = if block.rows > CACHED_ROWS { 2048 } else { 0 };
+        let stream = |address: usize| Stream { address: address + rows.start * size_of::<T>(), step: 1, ahead };
         let column = |index: usize| stream(columns + index * block.stride * size_of::<T>());
         let whole = sums.len() / 4 * 4;
         let (fours, rest) = sums.as_chunks_mut::<4>();
         for (four, first) in fours.iter_mut().zip((0..).step_by(4)) {
             // SAFETY: the caller's promise.
-            *four = unsafe { lanes::dots::<T, 4>([0, 1, 2, 3].map(|index| column(first + index)), stream(vector), rows.len()) };
+            *four = unsafe { lanes::dots::<T, 4>([column(first), column(first + 1), column(first + 2), column(first + 3)], stream(vector), rows.len()) };
         }
         for (sum, index) in rest.iter_mut().zip(whole..) {
             // SAFETY: the caller's promise.

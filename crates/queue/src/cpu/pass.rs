@@ -1,59 +1,65 @@
 //! A stage's pass over its rows: each operation in turn on a block, so that intermediates stay in L1.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::lanes::{self, Function, LANES, Stream};
+use super::lanes::{self, Function, Operand, Rows};
 use super::scalars::Scalars;
 use crate::record::expr::{Op, Reduction, Term};
 use crate::record::statement::{Action, Call, RowOp};
-use crate::{Complex64, Element, Expr, Kind, Scalar, Vector, with_kind};
+use crate::{Complex64, Expr, Scalar, Vector};
 
 /// Rows handled by one operation before the next begins.
-pub(super) const BLOCK: usize = 256;
-/// A register holds a block of the widest kind.
-const REGISTER_BYTES: usize = BLOCK * size_of::<Complex64>();
+pub(super) const BLOCK: usize = 512;
 
+/// Room for a block of the widest kind.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Line([Complex64; LANES]);
+struct Register(#[expect(dead_code, reason = "reached by address")] [Complex64; BLOCK]);
 
-#[derive(Clone, Copy)]
-enum Operand {
-    /// An index into `vectors`.
-    Memory(usize),
+#[derive(Clone)]
+enum Source {
+    Memory(Vector),
     Register(usize),
-    /// An index into `scalars`.
-    Scalar(usize),
+    Scalar(Expr),
 }
 
-enum Instruction {
-    Map { function: Function, kind: Kind, operands: [Operand; 3], target: Operand },
-    Reduce { how: Reduction, kind: Kind, operands: [Operand; 2], slot: usize },
-    Product { call: Arc<Call>, inputs: [usize; 3], count: usize, target: Operand },
+enum Work {
+    Map(lanes::Map, Function),
+    Reduce(lanes::Reduce, Reduction, usize),
+    Product(Arc<Call>, usize),
 }
 
-/// Instructions, each with the condition under which it runs, and their operands' present values.
+/// What the threads read: up to three operands, and the target.
+struct Instruction {
+    active: bool,
+    work: Work,
+    operands: [Operand; 4],
+}
+
 #[derive(Default)]
 pub(super) struct Pass {
-    code: Vec<(Scalar, bool, Instruction)>,
-    vectors: Vec<(Vector, usize)>,
-    scalars: Vec<(Expr, Line)>,
+    code: Vec<Instruction>,
+    /// For each instruction, its condition and where its operands come from.
+    bindings: Vec<(Scalar, Vec<(usize, Source)>)>,
     registers: usize,
-    /// Whether its vectors are too long to be in the cache.
-    streams: bool,
     pub reductions: Vec<(Scalar, Reduction)>,
 }
 
 impl Pass {
     /// Temporaries whose address is 0 live in registers.
     pub fn new(ops: &[RowOp], addresses: &[usize]) -> Self {
-        let mut builder =
-            Builder { pass: Self::default(), addresses, named: HashMap::new(), free: Vec::new() };
+        let mut builder = Builder {
+            pass: Self::default(),
+            addresses,
+            named: HashMap::new(),
+            free: Vec::new(),
+            prefetched: Vec::new(),
+        };
         ops.iter().for_each(|op| builder.add(op));
-        Self { streams: ops.first().is_some_and(|op| op.rows > 20_000), ..builder.pass }
+        builder.pass
     }
 
     /// Reads the scalars and addresses for the next run. Returns whether any operation takes effect.
@@ -64,20 +70,23 @@ impl Pass {
                 *place = value;
             }
         }
-        for (vector, address) in &mut self.vectors {
-            update(address, scalars.address(*vector, addresses));
-        }
-        for (expr, line) in &mut self.scalars {
-            let value = scalars.evaluate(expr);
-            with_kind!(expr.kind, T => bytemuck::cast_slice_mut::<_, T>(&mut line.0)[..LANES].fill(value.cast()));
-        }
-        for (condition, active, instruction) in &mut self.code {
-            update(active, scalars.holds(*condition));
-            if let Instruction::Product { call, count, .. } = instruction {
+        for (instruction, (condition, sources)) in self.code.iter_mut().zip(&self.bindings) {
+            update(&mut instruction.active, scalars.holds(*condition));
+            for (index, source) in sources {
+                let operand = &mut instruction.operands[*index];
+                match source {
+                    Source::Memory(vector) => {
+                        update(&mut operand.address, scalars.address(*vector, addresses))
+                    }
+                    Source::Scalar(expr) => operand.scalar = Some(scalars.evaluate(expr)),
+                    Source::Register(_) => {}
+                }
+            }
+            if let Work::Product(call, count) = &mut instruction.work {
                 update(count, call.count.map_or(usize::MAX, |count| scalars.get(count).re as usize));
             }
         }
-        self.code.iter().any(|(_, active, _)| *active)
+        self.code.iter().any(|instruction| instruction.active)
     }
 
     /// Runs over these rows, and leaves their share of each reduction in `partials`.
@@ -85,60 +94,46 @@ impl Pass {
     /// # Safety
     /// The addresses given to `bind` are alive, and other threads run this pass on other rows only.
     pub unsafe fn run(&self, rows: Range<usize>, partials: &mut [Complex64]) {
-        thread_local!(static REGISTERS: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) });
+        thread_local!(static REGISTERS: Cell<Vec<Register>> = const { Cell::new(Vec::new()) });
         let mut registers = REGISTERS.take();
-        let lines = self.registers * REGISTER_BYTES / size_of::<Line>();
-        registers.resize(lines.max(registers.len()), Line([Complex64::ZERO; LANES]));
-        partials.fill(Complex64::ZERO);
+        if registers.len() < self.registers {
+            registers.resize(self.registers, Register([Complex64::ZERO; BLOCK]));
+        }
         for first in rows.clone().step_by(BLOCK) {
-            // SAFETY: the caller's promise, and the registers are this thread's.
-            unsafe {
-                self.run_block(first..rows.end.min(first + BLOCK), registers.as_mut_ptr() as usize, partials)
+            let block = Rows {
+                first,
+                count: BLOCK.min(rows.end - first),
+                registers: registers.as_mut_ptr() as usize,
             };
-        }
-        REGISTERS.set(registers);
-    }
-
-    unsafe fn run_block(&self, rows: Range<usize>, registers: usize, partials: &mut [Complex64]) {
-        let stream = |operand| match operand {
-            Operand::Memory(index) => {
-                let (vector, address) = self.vectors[index];
-                let bytes = vector.kind.bytes();
-                Stream {
-                    address: address + rows.start * bytes,
-                    step: 1,
-                    ahead: if self.streams { BLOCK * bytes } else { 0 },
-                }
-            }
-            Operand::Register(index) => {
-                Stream { address: registers + index * REGISTER_BYTES, step: 1, ahead: 0 }
-            }
-            Operand::Scalar(index) => {
-                Stream { address: self.scalars[index].1.0.as_ptr() as usize, step: 0, ahead: 0 }
-            }
-        };
-        for (_, _, instruction) in self.code.iter().filter(|(_, active, _)| *active) {
-            // SAFETY: the recorder checked lengths and kinds, and the planner that a stage never gathers from
-            // what it writes.
-            unsafe {
-                match *instruction {
-                    Instruction::Map { function, kind, operands, target } => {
-                        lanes::map(function, kind, operands.map(stream), stream(target), rows.len());
-                    }
-                    Instruction::Reduce { how, kind, operands, slot } => {
-                        partials[slot] = merge(
-                            how,
-                            partials[slot],
-                            lanes::reduce(how, kind, operands.map(stream), rows.len()),
-                        );
-                    }
-                    Instruction::Product { ref call, inputs, count, target } => {
-                        let inputs = inputs.map(|index| self.vectors[index].1);
-                        call.kernel.run(call, inputs, count, rows.clone(), stream(target).address);
+            for Instruction { work, operands, .. } in
+                self.code.iter().filter(|instruction| instruction.active)
+            {
+                // SAFETY: the recorder checked lengths and kinds, and the planner that a stage never gathers
+                // from what it writes. The registers are this thread's.
+                unsafe {
+                    match *work {
+                        Work::Map(map, function) => map(function, operands, &block),
+                        Work::Reduce(reduce, _, slot) if first == rows.start => {
+                            partials[slot] = reduce(operands, &block)
+                        }
+                        Work::Reduce(reduce, how, slot) => {
+                            partials[slot] = merge(how, partials[slot], reduce(operands, &block))
+                        }
+                        Work::Product(ref call, count) => {
+                            let inputs = [operands[0].address, operands[1].address, operands[2].address];
+                            call.kernel.run(
+                                call,
+                                inputs,
+                                count,
+                                first..first + block.count,
+                                operands[3].at(&block).address,
+                            );
+                        }
                     }
                 }
             }
         }
+        REGISTERS.replace(registers);
     }
 }
 
@@ -156,31 +151,37 @@ struct Builder<'a> {
     /// The register of each temporary that is never stored.
     named: HashMap<usize, usize>,
     free: Vec<usize>,
+    prefetched: Vec<Vector>,
 }
 
 impl Builder<'_> {
     fn add(&mut self, op: &RowOp) {
-        let instruction = match &op.action {
+        match &op.action {
             Action::Set(target, value) => {
                 let target = self.vector(*target);
-                return self.compute(op.active, value, target);
+                self.compute(op.active, value, target);
             }
             Action::Reduce(target, how, operands) => {
+                let work =
+                    Work::Reduce(lanes::reduce(*how, operands[0].kind), *how, self.pass.reductions.len());
                 self.pass.reductions.push((*target, *how));
-                let (kind, slot) = (operands[0].kind, self.pass.reductions.len() - 1);
-                let [a, b, _] = self.operands(op.active, &operands.iter().collect::<Vec<_>>());
-                Instruction::Reduce { how: *how, kind, operands: [a, b], slot }
+                let sources = self.sources(op.active, &operands.iter().collect::<Vec<_>>());
+                self.emit(op.active, work, sources, None);
             }
             Action::Product(target, call) => {
-                let inputs = call.inputs.map(|input| self.memory(input));
-                Instruction::Product { call: call.clone(), inputs, count: 0, target: self.vector(*target) }
+                let target = self.vector(*target);
+                self.emit(
+                    op.active,
+                    Work::Product(call.clone(), 0),
+                    call.inputs.map(Source::Memory).into(),
+                    Some(target),
+                );
             }
-            Action::Project { .. } => return,
-        };
-        self.pass.code.push((op.active, false, instruction));
+            Action::Project { .. } => {}
+        }
     }
 
-    fn compute(&mut self, active: Scalar, expr: &Expr, target: Operand) {
+    fn compute(&mut self, active: Scalar, expr: &Expr, target: Source) {
         fn factors(expr: &Expr) -> Option<&[Expr]> {
             if let Term::Apply(Op::Mul, factors) = &expr.term { Some(factors) } else { None }
         }
@@ -197,49 +198,67 @@ impl Builder<'_> {
             },
             _ => (Function::Cast { from: expr.kind }, vec![expr]),
         };
-        let operands = self.operands(active, &operands);
-        self.pass.code.push((
-            active,
-            false,
-            Instruction::Map { function, kind: expr.kind, operands, target },
-        ));
+        let sources = self.sources(active, &operands);
+        self.emit(active, Work::Map(lanes::map(function, expr.kind), function), sources, Some(target));
     }
 
-    /// Emits up to three operands. The instruction that reads them must come next, as their registers are freed.
-    fn operands(&mut self, active: Scalar, exprs: &[&Expr]) -> [Operand; 3] {
+    /// Computes operands. The instruction that reads them must come next, as their registers are freed.
+    fn sources(&mut self, active: Scalar, exprs: &[&Expr]) -> Vec<Source> {
         let mut borrowed = Vec::new();
-        let mut operand = |expr: &&Expr| match expr.term {
+        let source = |expr: &&Expr| match expr.term {
             Term::Vector(vector) => self.vector(vector),
             Term::Apply(..) => {
                 let register = self.free.pop().unwrap_or_else(|| self.register());
                 borrowed.push(register);
-                self.compute(active, expr, Operand::Register(register));
-                Operand::Register(register)
+                self.compute(active, expr, Source::Register(register));
+                Source::Register(register)
             }
-            _ => {
-                self.pass.scalars.push(((*expr).clone(), Line([Complex64::ZERO; LANES])));
-                Operand::Scalar(self.pass.scalars.len() - 1)
-            }
+            _ => Source::Scalar((*expr).clone()),
         };
-        let operands: Vec<_> = exprs.iter().map(&mut operand).collect();
+        let sources = exprs.iter().map(source).collect();
         self.free.extend(borrowed);
-        std::array::from_fn(|index| operands[index.min(operands.len() - 1)])
+        sources
     }
 
-    fn vector(&mut self, vector: Vector) -> Operand {
+    fn emit(&mut self, active: Scalar, work: Work, sources: Vec<Source>, target: Option<Source>) {
+        let sources: Vec<_> =
+            sources.into_iter().enumerate().chain(target.map(|target| (3, target))).collect();
+        // An operand that is not used reads as a scalar.
+        let mut operands = [Operand { scalar: Some(Complex64::ZERO), ..Operand::default() }; 4];
+        for (index, source) in &sources {
+            operands[*index] = match *source {
+                Source::Register(register) => Operand {
+                    address: register * size_of::<Register>(),
+                    is_register: true,
+                    ..Operand::default()
+                },
+                Source::Scalar(_) => continue,
+                Source::Memory(vector) => {
+                    let first_use = !matches!(work, Work::Product(..)) && !self.prefetched.contains(&vector);
+                    self.prefetched.extend(first_use.then_some(vector));
+                    let (row_bytes, prefetch) =
+                        (vector.kind.bytes(), first_use && vector.rows > super::CACHED_ROWS);
+                    Operand {
+                        row_bytes,
+                        ahead: if prefetch { BLOCK * row_bytes } else { 0 },
+                        ..Operand::default()
+                    }
+                }
+            };
+        }
+        self.pass.code.push(Instruction { active: false, work, operands });
+        self.pass.bindings.push((active, sources));
+    }
+
+    fn vector(&mut self, vector: Vector) -> Source {
         if vector.scope.number == 0 || self.addresses[vector.id] != 0 {
-            return Operand::Memory(self.memory(vector));
+            return Source::Memory(vector);
         }
         if !self.named.contains_key(&vector.id) {
             let register = self.register();
             self.named.insert(vector.id, register);
         }
-        Operand::Register(self.named[&vector.id])
-    }
-
-    fn memory(&mut self, vector: Vector) -> usize {
-        self.pass.vectors.push((vector, 0));
-        self.pass.vectors.len() - 1
+        Source::Register(self.named[&vector.id])
     }
 
     fn register(&mut self) -> usize {

@@ -15,6 +15,9 @@ const HELPERS: &str = include_str!("stage.cu");
 /// The most threads in a block. Two such blocks fit a multiprocessor.
 pub(super) const THREADS: usize = 512;
 
+/// With fewer rows, a thread each still does not fill the device.
+const UNROLL_FROM: usize = 1 << 18;
+
 pub(super) fn settle_source() -> String {
     format!("{HELPERS}{}", include_str!("settle.cu"))
 }
@@ -85,7 +88,7 @@ pub(super) fn generate(stage: &Stage, context: &Context) -> Kernel {
     let (mut declarations, arguments): (Vec<_>, _) = writer.parameters.into_iter().unzip();
     declarations.retain(|declaration| !declaration.is_empty());
     let source = format!(
-        "{HELPERS}{}\nKERNEL __launch_bounds__(LBT, MINB) stage({}) {{\nwait_for_predecessor();\n{prologue}{pass}}}\n",
+        "{HELPERS}{}\nKERNEL __launch_bounds__({THREADS}, 2) stage({}) {{\nwait_for_predecessor();\n{prologue}{pass}}}\n",
         writer.pieces.concat(),
         declarations.join(", "),
     );
@@ -337,8 +340,11 @@ impl Writer<'_> {
                 emit!(work, "if ({active}) {0}_at[row] = {0}[u];", self.element(target));
             }
         }
-        let unroll =
-            if sums.is_empty() { (crate::tune("INFLIGHT", 96) / loaded_bytes.max(1)).clamp(1, 4) } else { 1 };
+        let unroll = if sums.is_empty() && stage.rows() >= UNROLL_FROM {
+            (96 / loaded_bytes.max(1)).clamp(1, 4)
+        } else {
+            1
+        };
         let any = unique(stage.ops.iter().map(|op| self.scalar(op.active))).join(" || ");
         let (rows, backwards) = (self.word(stage.rows()), self.parameter("u64", Argument::Backwards));
         let each_row = format!(

@@ -54,15 +54,7 @@ pub(super) fn nvrtc_version() -> Result<(i32, i32)> {
 
 /// The machine code of a generated kernel for a compute capability, such as 90. It needs NVRTC, but no GPU.
 pub fn compile_for(source: &str, architecture: u32) -> Result<Vec<u8>> {
-    let source = format!(
-        "{}\n{PRELUDE}{source}",
-        std::env::var("DEFS")
-            .unwrap_or_default()
-            .split(',')
-            .filter(|d| !d.is_empty())
-            .map(|d| format!("#define {}\n", d.replace('=', " ")))
-            .collect::<String>()
-    );
+    let source = format!("{PRELUDE}{source}");
     let options = [format!("--gpu-architecture=sm_{architecture}"), "--std=c++17".into()];
     let key = format!("{:?} {options:?} {source}", nvrtc_version()?);
     Cache::from_environment().get_or_make(&key, || {

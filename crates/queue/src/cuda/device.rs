@@ -9,12 +9,15 @@ use cudarc::driver::sys::{self, CUdevice_attribute::*};
 use super::compile::{Module, nvrtc_version};
 use super::{driver, returned};
 use crate::buffer::Span;
-use crate::{Error, Location, Result};
+use crate::{Error, Kind, Location, Result};
 
 /// The first driver with every call used here: CUDA 12.3.
 const OLDEST_DRIVER: i32 = 12030;
 /// Freed memory that stays with the process, so that small set-ups do not wait for the driver to map pages.
 const POOL_KEEPS: usize = 256 << 20;
+
+/// The address and length of a twin's static source, its name and its element type.
+type TwinKey = (usize, usize, &'static str, Kind);
 
 /// Opened once and never closed, like the primary context that it shares with the rest of the process.
 pub(crate) struct Device {
@@ -24,6 +27,9 @@ pub(crate) struct Device {
     pub architecture: u32,
     pub(super) stream: sys::CUstream,
     pub(super) modules: Mutex<HashMap<String, Module>>,
+    pub(super) twins: Mutex<HashMap<TwinKey, sys::CUfunction>>,
+    /// Page-locked memory that no machine uses now, by address and size. Locking takes a millisecond.
+    pub(super) idle_mirrors: Mutex<Vec<(usize, usize)>>,
     context: sys::CUcontext,
     pool: sys::CUmemoryPool,
 }
@@ -101,6 +107,8 @@ impl Device {
                     driver!(cuStreamCreate(stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))
                 })?,
                 modules: Mutex::default(),
+                twins: Mutex::default(),
+                idle_mirrors: Mutex::default(),
                 context,
                 pool,
             })
@@ -129,7 +137,7 @@ impl Device {
         if bytes <= self.free_bytes()? { Ok(()) } else { Err(self.exhausted(what, bytes)) }
     }
 
-    fn free_bytes(&self) -> Result<u128> {
+    pub fn free_bytes(&self) -> Result<u128> {
         let _current = self.enter()?;
         // SAFETY: both pointers are to live locals.
         Ok(unsafe { returned(|free| driver!(cuMemGetInfo_v2(free, &mut 0)))? } as u128)

@@ -186,23 +186,15 @@ impl Sequence {
 
 /// As many blocks as run at once, so that few partial sums are left. Few rows are spread in small blocks.
 fn grid(device: &Device, function: sys::CUfunction, threads_wanted: usize) -> Result<(usize, usize)> {
-    let threads = threads_wanted
-        .div_ceil(device.processors)
-        .next_power_of_two()
-        .clamp(crate::tune("TMIN", 128), crate::tune("TMAX", THREADS));
+    let threads = if threads_wanted > device.processors * THREADS { THREADS } else { THREADS / 2 };
     // SAFETY: the function is loaded, and the pointer is to a live local.
     let resident = unsafe {
         returned(|count| {
             driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(count, function, threads as i32, 0))
         })?
     };
-    let resident = (resident as usize).min(crate::tune("RES", 4));
-    Ok((
-        threads_wanted
-            .div_ceil(threads)
-            .clamp(1, device.processors * resident.max(1) * crate::tune("WAVES", 1)),
-        threads,
-    ))
+    let resident = (resident as usize).clamp(1, 4);
+    Ok((threads_wanted.div_ceil(threads).clamp(1, device.processors * resident), threads))
 }
 
 struct Compiled {
@@ -252,9 +244,7 @@ impl Builder<'_> {
                 (None, &Step::Loop { going, ref body, .. }) => match unrolled(body) {
                     Some(round) => Task::Ahead {
                         going,
-                        rounds: self.sequence(
-                            &round.repeat(crate::tune("GRAPH", GRAPH_SIZE).div_ceil(round.len())),
-                        )?,
+                        rounds: self.sequence(&round.repeat(GRAPH_SIZE.div_ceil(round.len())))?,
                     },
                     None => Task::Loop { going, body: self.tasks(body)? },
                 },
@@ -273,7 +263,7 @@ impl Builder<'_> {
         let scalars = scalars(self.memory);
         let (parts, mirror, count) =
             ([0, 1, 2].map(|part| scalars.address(part)), scalars.mirror_address(), scalars.variables as u64);
-        let early = self.device.architecture >= 90 && crate::tune("PDL", 1) == 1;
+        let early = self.device.architecture >= 90;
         let mut sequence =
             Sequence { launches: Vec::new(), graph: None, loans: Vec::new(), writes_variables: false };
         let (mut current, mut backwards, mut previous) = (0, false, None::<&Compiled>);
@@ -304,7 +294,7 @@ impl Builder<'_> {
             sequence.writes_variables |= compiled.kernel.flips;
             current ^= usize::from(compiled.kernel.flips);
             // Turning round starts the next pass on the rows that are still in the cache.
-            backwards ^= blocks > 1 && crate::tune("ZIG", 1) == 1;
+            backwards ^= blocks > 1;
             previous = Some(compiled);
         }
         if sequence.writes_variables {

@@ -2,11 +2,12 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::PoisonError;
 
 use cudarc::driver::sys;
 
 use super::{Device, driver, returned};
-use crate::{Result, ensure};
+use crate::{Result, Twin, ensure};
 
 /// A kernel with its grid and its arguments.
 #[derive(Clone)]
@@ -68,30 +69,28 @@ impl Launch {
 impl Device {
     /// # Safety
     /// As for [`Launch::start`].
-    pub unsafe fn launch_once(
-        &self,
-        source: String,
-        name: &str,
-        threads: usize,
-        words: &[u64],
-    ) -> Result<()> {
-        let (_current, blocks) = (self.enter()?, threads.div_ceil(256));
-        ensure!(blocks <= i32::MAX as usize, "{name} needs {threads} threads, more than a grid holds");
-        let launch = Launch {
-            function: self.function(&source, name)?,
-            blocks,
-            threads: 256,
-            words: words.into(),
-            early: false,
-        };
+    pub unsafe fn launch_twin(&self, twin: Twin, words: &[u64]) -> Result<()> {
+        let (_current, blocks) = (self.enter()?, twin.threads.div_ceil(256));
+        ensure!(
+            blocks <= i32::MAX as usize,
+            "{} needs {} threads, more than a grid holds",
+            twin.name,
+            twin.threads
+        );
+        // Joining and hashing the source would take longer than the launch.
+        let key = (twin.source.as_ptr() as usize, twin.source.len(), twin.name, twin.kind);
+        let known = self.twins.lock().unwrap_or_else(PoisonError::into_inner).get(&key).copied();
+        let function = known.map_or_else(|| self.function(&twin.text(), twin.name), Ok)?;
+        self.twins.lock().unwrap_or_else(PoisonError::into_inner).insert(key, function);
+        let launch = Launch { function, blocks, threads: 256, words: words.into(), early: false };
         // SAFETY: the caller's promise.
         if blocks > 0 { unsafe { launch.start(self) } } else { Ok(()) }
     }
 }
 
 /// A driver object, with the call that destroys it.
-pub(super) struct Owned<T: Copy> {
-    pub handle: T,
+struct Owned<T: Copy> {
+    handle: T,
     device: &'static Device,
     destroy: unsafe fn(T) -> sys::CUresult,
 }
@@ -102,7 +101,7 @@ unsafe impl<T: Copy> Send for Owned<T> {}
 impl<T: Copy> Owned<T> {
     /// # Safety
     /// `create` gives a handle that `destroy` may be called on once.
-    pub unsafe fn new(
+    unsafe fn new(
         device: &'static Device,
         create: impl FnOnce(*mut T) -> Result<()>,
         destroy: unsafe fn(T) -> sys::CUresult,

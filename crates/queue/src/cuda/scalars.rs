@@ -1,11 +1,10 @@
 //! A machine's scalars on a GPU.
 
-use std::ffi::c_void;
+use std::sync::PoisonError;
 
 use cudarc::driver::sys;
 
-use super::launch::Owned;
-use super::{Device, driver};
+use super::{Device, driver, returned};
 use crate::{Buffer, Complex64, Queue, Result};
 
 /// Two copies of the variables, then the temporaries. A kernel reads one copy and writes the other, since its
@@ -14,25 +13,30 @@ pub(crate) struct Scalars {
     device: &'static Device,
     slots: Buffer<Complex64>,
     pub(super) variables: usize,
-    /// Page-locked memory, which kernels write directly.
-    mirror: Owned<*mut c_void>,
+    /// The address and size of page-locked memory, which kernels write directly.
+    mirror: (usize, usize),
     /// Whether a kernel that writes the mirror may still be running.
     pub(super) in_flight: bool,
 }
 
 impl Scalars {
     pub fn new(queue: &Queue, device: &'static Device, variables: usize, temporaries: usize) -> Result<Self> {
-        let (_current, bytes) = (device.enter()?, variables * size_of::<Complex64>());
+        let (_current, bytes) =
+            (device.enter()?, (variables * size_of::<Complex64>()).next_power_of_two().max(4096));
         let slots = Buffer::zeros(queue, "the scalars", 2 * variables + temporaries)?;
-        let allocate = |address| {
-            // SAFETY: the pointer is to a live local.
-            unsafe { driver!(cuMemHostAlloc(address, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)) }
+        let idle = device
+            .idle_mirrors
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extract_if(.., |idle| idle.1 == bytes)
+            .next();
+        // SAFETY: the pointer is to a live local.
+        let allocate = || unsafe {
+            returned(|address| driver!(cuMemHostAlloc(address, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)))
         };
-        // SAFETY: the two calls belong together, and the memory has this many bytes.
-        let mirror = unsafe {
-            Owned::new(device, allocate, sys::cuMemFreeHost)
-                .inspect(|mirror| mirror.handle.write_bytes(0, bytes))?
-        };
+        let mirror = idle.map_or_else(|| allocate().map(|address| (address as usize, bytes)), Ok)?;
+        // SAFETY: the memory has this many bytes, and nothing else uses it.
+        unsafe { (mirror.0 as *mut u8).write_bytes(0, bytes) };
         Ok(Self { device, slots, variables, mirror, in_flight: false })
     }
 
@@ -43,14 +47,14 @@ impl Scalars {
 
     /// With unified addressing, the device knows the mirror by its address on the host.
     pub(super) fn mirror_address(&self) -> u64 {
-        self.mirror.handle as u64
+        self.mirror.0 as u64
     }
 
     /// What the mirror holds now, whatever is still running.
     pub(super) fn peek(&self, index: usize) -> Complex64 {
         assert!(index < self.variables);
         // SAFETY: the index is within the mirror. The read is volatile because the device writes there.
-        unsafe { self.mirror.handle.cast::<Complex64>().add(index).read_volatile() }
+        unsafe { (self.mirror.0 as *mut Complex64).add(index).read_volatile() }
     }
 
     fn settle(&mut self) -> Result<()> {
@@ -73,7 +77,7 @@ impl Scalars {
         // SAFETY: `get` checked the index and left no kernel writing the mirror. From pageable memory, the
         // driver takes its copy of `value` before it returns.
         unsafe {
-            self.mirror.handle.cast::<Complex64>().add(index).write(value);
+            (self.mirror.0 as *mut Complex64).add(index).write(value);
             driver!(cuMemcpyHtoDAsync_v2(
                 self.address(0) + (index * bytes) as u64,
                 (&raw const value).cast(),
@@ -86,6 +90,8 @@ impl Scalars {
 
 impl Drop for Scalars {
     fn drop(&mut self) {
-        let _ = self.settle();
+        if self.settle().is_ok() {
+            self.device.idle_mirrors.lock().unwrap_or_else(PoisonError::into_inner).push(self.mirror);
+        }
     }
 }

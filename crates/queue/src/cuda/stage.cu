@@ -1,10 +1,4 @@
 // What generated stages are built from.
-#ifndef LBT
-#define LBT 512
-#endif
-#ifndef MINB
-#define MINB 2
-#endif
 
 // From compute capability 9.0 a kernel is launched while its predecessor still runs, and waits here.
 __device__ inline void wait_for_predecessor() {
