@@ -10,8 +10,7 @@ use crate::{Method, System, require};
 pub fn bicgstab<'a>(q: &'a Recorder, System { a, m, x, r, progress }: System<'a>) -> Method<'a> {
     let [shadow, p, mp] = q.vectors_like(r);
     let (rho, shadow_norm) = (q.variable(r.kind()), q.variable(r.kind().real()));
-    let noise = r.kind().epsilon() / (r.rows() as f64).sqrt()
-        * 0.1f64.powi(reticulite_queue::tune("NOISE", 0) as i32);
+    let noise = r.kind().epsilon() / (r.rows() as f64).sqrt();
     let nonzero = |value: Scalar| value.abs().above(0.0);
     let start = move || {
         q.set(p, r);

@@ -7,7 +7,7 @@ use reticulite_queue::{
     Expr, Kind, Location, Machine, Program, Recorder, Result, Scalar, Vector, dot, largest, norm, select,
 };
 
-use crate::verdict::{Judge, Truth, Verdict};
+use crate::verdict::{Judge, Leg, Truth, Verdict};
 use crate::{MAX_STEP_ITERATIONS, Method, Progress, Reason, System};
 
 /// The most iterations between two visits of the host.
@@ -72,6 +72,8 @@ pub struct Driver {
     unscale: Program,
     progress: Progress,
     numbers: Numbers,
+    /// The iterations between two visits of the host.
+    slice: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +87,7 @@ struct Numbers {
     equilibrated: Scalar,
     /// Whether a check also replaces the method's residual.
     replace: Scalar,
+    slice: Scalar,
 }
 
 impl Driver {
@@ -96,8 +99,8 @@ impl Driver {
     ) -> Self {
         let Problem { a, m, kind, rows, work, row_maxima } = problem;
         let [b, x, correction, r] = [(); 4].map(|()| q.vector(kind, rows));
-        let [b_largest, x_largest, factor, b_norm, plain, equilibrated, replace, unit, weighted_b] =
-            [(); 9].map(|()| q.variable(Kind::F64));
+        let [b_largest, x_largest, factor, b_norm, plain, equilibrated, replace, unit, weighted_b, pause] =
+            [(); 10].map(|()| q.variable(Kind::F64));
         // About 50 ms of iterations. The clock has no say, so that every run gives the same bits.
         let budget: u64 = if q.queue().location() == Location::Host { 200_000_000 } else { 10_000_000_000 };
         let slice = (budget / work.max(1) as u64).clamp(1, LONGEST_SLICE as u64) as usize;
@@ -118,7 +121,6 @@ impl Driver {
             q.assign(weighted_b, weighted_norm(b));
             q.assign(progress.iterations, 0.0);
             q.assign(progress.estimate, 0.0);
-            q.assign(progress.ceiling, b_norm / kind.epsilon());
         });
         let check = q.program(|| {
             // The caller's x is this one unscaled, so judge what survives the way there and back.
@@ -138,12 +140,13 @@ impl Driver {
         });
         let advance = q.program(|| {
             q.assign(progress.first, progress.iterations);
-            let in_slice = (progress.iterations - progress.first).below(slice as f64);
+            let in_slice = (progress.iterations - progress.first).below(pause);
             q.repeat(usize::MAX, progress.unfinished().and(in_slice), |_| (method.step)());
         });
         let unscale = q.program(|| q.set(x, x * (1.0 / factor)));
-        let numbers = Numbers { b_largest, x_largest, factor, b_norm, plain, equilibrated, replace };
-        Self { b, x, advance, survey, scale, check, start, unscale, progress, numbers }
+        let numbers =
+            Numbers { b_largest, x_largest, factor, b_norm, plain, equilibrated, replace, slice: pause };
+        Self { b, x, advance, survey, scale, check, start, unscale, progress, numbers, slice }
     }
 
     /// Solves, in the machine that the recorder became.
@@ -169,14 +172,14 @@ impl Driver {
                 "iteration {}: the method's residual is {estimate:.3e}, {truth:?}",
                 solve.history.len() - 1
             );
-            let (goal, restart) = match judge.judge(truth, estimate, stopped) {
+            let leg = match judge.judge(truth, estimate, stopped) {
                 Verdict::Stop(reason) => break reason,
-                Verdict::Iterate { goal, restart } => (goal, restart),
+                Verdict::Iterate(leg) => leg,
             };
-            if restart && !replaced {
+            if leg.restart && !replaced {
                 solve.check(true)?;
             }
-            (estimate, stopped) = solve.iterate(restart, goal, tolerances.maxiter, monitor)?;
+            (estimate, stopped) = solve.iterate(leg, &judge, tolerances.maxiter, monitor)?;
             (truth, replaced) = (solve.check(false)?, false);
         };
         solve.machine.run(self.unscale)?;
@@ -244,17 +247,22 @@ impl Solve<'_> {
     /// Runs the method to its goal. Returns its residual, and why it cannot go on, if it cannot.
     fn iterate(
         &mut self,
-        restart: bool,
-        goal: f64,
+        Leg { goal, ceiling, restart, watch }: Leg,
+        judge: &Judge,
         maxiter: usize,
         monitor: Monitor,
     ) -> Result<(f64, Option<Reason>)> {
-        let (Driver { progress, start, advance, .. }, b_norm) = (*self.driver, self.b_norm);
+        let (Driver { progress, start, advance, numbers, slice, .. }, b_norm) = (*self.driver, self.b_norm);
         self.set(progress.goal, goal * b_norm)?;
+        self.set(progress.ceiling, ceiling * b_norm)?;
         if restart && let Some(code) = self.machine.run(start)? {
             return Ok((self.get(progress.estimate)? / b_norm, Some(Reason::from_code(code))));
         }
+        let begun = self.history.len();
         loop {
+            // Looks grow further apart, so that they cost little and add few iterations.
+            let next_look = 4 + begun / 200 + (self.history.len() - begun) / 16;
+            self.set(numbers.slice, if watch { slice.min(next_look) } else { slice } as f64)?;
             let failed = self.machine.run(advance)?.map(Reason::from_code);
             let (iterations, estimate) =
                 (self.get(progress.iterations)? as usize, self.get(progress.estimate)?);
@@ -266,16 +274,17 @@ impl Solve<'_> {
             self.history.extend(recent.read()?.iter().map(|residual| residual / b_norm));
             let interrupted =
                 monitor(iterations, estimate / b_norm).is_break().then_some(Reason::Interrupted);
-            let diverged = (estimate >= self.get(progress.ceiling)?).then_some(Reason::Diverged);
-            let stopped = diverged
-                .or((iterations >= maxiter).then_some(Reason::MaxIterations))
+            let diverged = (estimate >= ceiling * b_norm).then_some(Reason::Diverged);
+            let stopped = (iterations >= maxiter)
+                .then_some(Reason::MaxIterations)
                 .or(interrupted)
+                .or(diverged)
                 .or(failed);
-            if stopped.is_some() || !estimate.is_finite() || estimate <= goal * b_norm {
-                return Ok((
-                    (estimate / b_norm).min(if estimate <= goal * b_norm { goal } else { f64::INFINITY }),
-                    stopped,
-                ));
+            if estimate <= goal * b_norm {
+                return Ok((goal.min(estimate / b_norm), stopped));
+            }
+            if stopped.is_some() || !estimate.is_finite() || (watch && judge.accepts(self.check(false)?)) {
+                return Ok((estimate / b_norm, stopped));
             }
         }
     }

@@ -16,7 +16,7 @@ pub enum Reason {
     Stagnation,
     /// The recurrence met a division by zero, and starting again did not help.
     Breakdown,
-    /// The residual grew until b was lost in its rounding.
+    /// The residual grew until all that had been gained was lost in its rounding.
     Diverged,
     /// CG found that the matrix is not definite.
     Indefinite,

@@ -17,64 +17,93 @@ pub(crate) struct Truth {
 
 pub(crate) enum Verdict {
     Stop(Reason),
-    /// Iterate until the method's own relative residual is at most `goal`.
-    Iterate {
-        goal: f64,
-        restart: bool,
-    },
+    Iterate(Leg),
+}
+
+/// A run of iterations between two verdicts.
+#[derive(Clone, Copy)]
+pub(crate) struct Leg {
+    /// The method's own relative residual at which it ends.
+    pub goal: f64,
+    /// The one at which it counts as diverged, and its correction is thrown away.
+    pub ceiling: f64,
+    /// Whether it starts from the true residual.
+    pub restart: bool,
+    /// Whether the goal is only a guess, so that the true residual is worth a look on the way.
+    pub watch: bool,
 }
 
 pub(crate) struct Judge {
     tolerance: f64,
     epsilon: f64,
-    /// What the method was last asked to reach.
-    goal: Option<f64>,
+    last: Option<Leg>,
     best: f64,
     strikes: u32,
+    /// Whether the method's residual has ever fallen well below the true one.
+    has_drifted: bool,
 }
 
 impl Judge {
     pub fn new(tolerance: f64, epsilon: f64) -> Self {
-        Self { tolerance, epsilon, goal: None, best: f64::INFINITY, strikes: 0 }
+        Self { tolerance, epsilon, last: None, best: f64::INFINITY, strikes: 0, has_drifted: false }
+    }
+
+    pub fn accepts(&self, truth: Truth) -> bool {
+        truth.plain <= self.tolerance && truth.equilibrated <= EQUILIBRATED_SLACK * self.tolerance
     }
 
     /// `estimate` is the method's own relative residual, and `stopped` why it cannot go on, if it cannot.
     pub fn judge(&mut self, truth: Truth, estimate: f64, stopped: Option<Reason>) -> Verdict {
-        let equilibrated = truth.equilibrated / EQUILIBRATED_SLACK;
-        if truth.plain <= self.tolerance && equilibrated <= self.tolerance {
+        if self.accepts(truth) {
             return Verdict::Stop(Reason::Converged);
         }
-        if !truth.plain.is_finite() || !estimate.is_finite() {
+        if !truth.plain.is_finite() || estimate.is_nan() {
             return Verdict::Stop(Reason::NotFinite);
         }
         // A guard may fail just because the method's residual is zero.
-        let reached = self.goal.is_some_and(|goal| estimate <= goal);
+        let reached = self.last.is_some_and(|leg| estimate <= leg.goal);
         let stopped = stopped
             .filter(|reason| !reached || matches!(reason, Reason::MaxIterations | Reason::Interrupted));
-        let worst = truth.plain.max(equilibrated);
+        let worst = truth.plain.max(truth.equilibrated / EQUILIBRATED_SLACK);
         self.strikes = if worst < self.best / 2.0 { 0 } else { self.strikes + 1 };
         self.best = self.best.min(worst);
         match stopped {
             None | Some(Reason::Breakdown) if self.strikes < PATIENCE => {}
+            // Starting again from the same point would only repeat it.
+            Some(Reason::Diverged)
+                if self.strikes < PATIENCE && self.last.is_some_and(|leg| !leg.restart) => {}
+            Some(Reason::Diverged | Reason::Breakdown) if self.has_drifted => {
+                return Verdict::Stop(Reason::AccuracyLimit);
+            }
             reason => return Verdict::Stop(reason.unwrap_or(Reason::AccuracyLimit)),
         }
+        let leg = self.next_leg(truth, estimate, stopped.is_some());
+        Verdict::Iterate(*self.last.insert(leg))
+    }
+
+    fn next_leg(&mut self, truth: Truth, estimate: f64, failed: bool) -> Leg {
         let drifted = truth.plain > self.tolerance && truth.plain > 1.5 * estimate;
-        let restart =
-            self.goal.is_none() || drifted || stopped.is_some() || self.strikes > 0 || estimate == 0.0;
+        self.has_drifted |= drifted;
+        let restart = self.last.is_none() || drifted || failed || self.strikes > 1 || estimate == 0.0;
         let from = if restart { truth.plain } else { estimate };
-        let mut goal = match self.goal {
-            None => self.tolerance,
-            Some(_) if drifted => self.tolerance / 2.0,
-            Some(_) => 0.9 * self.tolerance * from / truth.plain,
+        let equilibrated = truth.equilibrated / EQUILIBRATED_SLACK;
+        let watch = equilibrated > self.tolerance.max(truth.plain);
+        // A recurrence goes on falling below what rounding allows, so each leg has a limit to its gain.
+        let (aim, gain) = match self.last {
+            // The equilibrated residual is not tracked, so guess that it falls as the estimate does.
+            _ if watch => (
+                if estimate > 0.0 { estimate.min(from) } else { from } * self.tolerance / equilibrated / 10.0,
+                self.epsilon,
+            ),
+            Some(_) if drifted => (self.tolerance / 2.0, 1e-3),
+            Some(_) => (0.9 * self.tolerance * from / truth.plain, self.epsilon.powf(0.6)),
+            None => (self.tolerance, self.epsilon.powf(0.6)),
         };
-        // The equilibrated residual is not tracked, so assume that it falls as the estimate does.
-        if equilibrated > self.tolerance && (self.goal.is_some() || equilibrated > truth.plain) {
-            goal =
-                goal.min(if estimate > 0.0 { estimate } else { from } * self.tolerance / equilibrated / 2.0);
+        Leg {
+            goal: aim.max(gain * from).min(0.9 * from),
+            ceiling: truth.plain.max(from) / self.epsilon,
+            restart,
+            watch,
         }
-        // A recurrence goes on falling below what rounding allows, so look again in good time.
-        let goal = goal.max(from * if drifted { 1e-3 } else { self.epsilon }).min(0.9 * from);
-        self.goal = Some(goal);
-        Verdict::Iterate { goal, restart }
     }
 }

@@ -45,7 +45,8 @@ fn a_converged_recurrence_is_not_enough(queue: &Queue) -> Outcome {
             solve(queue, &tridiagonal(200), &b, &format!("{flags} --rtol 1e-10 --restart 200"))?;
         assert!(
             report.reason == Reason::AccuracyLimit && report.residual < 1e-5 && report.iterations < 5000,
-            "{flags}: {report:?}"
+            "{flags}: {:?}",
+            (report.reason, report.residual, report.iterations)
         );
     }
     Ok(())

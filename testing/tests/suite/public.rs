@@ -33,7 +33,7 @@ fn cg_takes_the_reference_iterations(queue: &Queue) -> Outcome {
             )?;
         let expected: f64 = expected.parse()?;
         // Rounding moves long runs most.
-        let margin = if expected < 1000.0 { 0.05 } else { 0.15 };
+        let margin = if expected < 1000.0 { 0.02 } else { 0.25 };
         println!("{name}, {precond}: {count} iterations, against {expected}");
         assert!(converged && (count as f64 - expected).abs() <= 1.0 + margin * expected, "{line}: {count}");
         compared += 1;

@@ -118,6 +118,10 @@ fn penalty_rows_do_not_fool_the_driver(queue: &Queue) -> Outcome {
             assert!(fooled.converged && distance(&x, &exact) > 0.5);
         }
     }
+    let a = mapped(&gallery::laplacian(2, 9)?, |i, j, value: f32| if i == j && i < 9 { 1e12 } else { value });
+    let (report, x) =
+        solve(queue, &a, &product(&a, &[1.3; 81]).iter().map(|b| b.re as f32).collect::<Vec<_>>(), "")?;
+    assert!(report.converged && distance(&x, &[1.3; 81]) < 1e-2);
     Ok(())
 }
 
