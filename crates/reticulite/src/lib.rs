@@ -37,3 +37,8 @@ pub use {
 pub fn read<T: Element>(path: impl AsRef<Path>) -> Result<Csr<T>> {
     Ok(Csr::from_arrays(io::read(path.as_ref())?.cast()?.matrix)?)
 }
+
+/// The manual's examples run as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/solving.md")]
+struct Manual;
