@@ -1,6 +1,6 @@
 //! Generated test problems.
 
-use reticulite_matrix::{Csr, CsrArrays, MAX_DIMENSION};
+use reticulite_matrix::{Csr, CsrArrays, MAX_DIMENSION, Symmetry};
 use reticulite_queue::{Element, Error, Result, check_host_memory};
 
 /// The Laplacian on a grid with `side` points along each of its `dimensions`, and Dirichlet walls:
@@ -27,4 +27,16 @@ pub fn laplacian<T: Element>(dimensions: u32, side: usize) -> Result<Csr<T>> {
         offsets.push(columns.len() as u64);
     }
     Csr::from_arrays(CsrArrays { cols: rows, offsets, columns, values })
+}
+
+/// Interpolation to each row from the groups of eight rows that hold it and its first three neighbours.
+/// It has the shape and the row lengths of a multigrid prolongator, but not its values.
+pub fn prolongator<T: Element>(a: &Csr<T>) -> Result<Csr<T>> {
+    let (offsets, columns, _) = a.arrays();
+    let neighbours =
+        |i: usize| columns[offsets[i] as usize..offsets[i + 1] as usize].iter().take(3).map(|&j| j as usize);
+    let entries = (0..a.rows()).flat_map(|i| {
+        neighbours(i).chain([i]).map(move |j| (i, j / 8, T::from_parts(1.0 / (1 + (i + j) % 7) as f64, 0.0)))
+    });
+    Csr::from_arrays(CsrArrays::assemble((a.rows(), a.rows().div_ceil(8)), entries, Symmetry::Full)?)
 }

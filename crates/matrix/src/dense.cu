@@ -3,7 +3,11 @@ struct Layout {
 
     __device__ u64 slot(u32 row, u32, u32 column) const { return column * rows + row; }
 
-    template <class Visit> __device__ void each(u32 row, Visit visit) const {
-        for (u32 column = 0; column < cols; column++) visit(column, slot(row, 0, column));
-    }
+    struct Row {
+        u64 first, step;
+        u32 length;
+        __device__ u64 slot(u32 position) const { return first + position * step; }
+        __device__ u32 column(u32 position) const { return position; }
+    };
+    __device__ Row row(u32 row) const { return {row, rows, u32(cols)}; }
 };

@@ -6,10 +6,11 @@ use reticulite_queue::{
     Buffer, Columns, Element, Product, Queue, Recorder, Result, Vector, View, ViewMut, ensure,
 };
 
+use crate::block::{self, BLOCK_SOURCE};
 use crate::convert::{self, Addressable, CONVERT_SOURCE};
 use crate::csr::PATTERN_SOURCE;
 use crate::layout::{CsrParts, on_host};
-use crate::{CsrLayout, Dense, Layout, MAX_DIMENSION, Portable};
+use crate::{BlockProduct, Convertible, CsrLayout, Dense, Layout, MAX_DIMENSION, Matrix, Portable};
 
 /// The shape of a [`Dense`] matrix.
 #[derive(Clone, Copy)]
@@ -78,6 +79,25 @@ impl Portable for DenseLayout {
     fn transfer(&self, _: &Queue) -> Result<Self> {
         Ok(*self)
     }
+}
+
+impl Convertible for DenseLayout {
+    fn transposed<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        conjugate: bool,
+    ) -> Result<Matrix<T, Self, L>> {
+        crate::transpose::dense(a, queue, conjugate)
+    }
+
+    unsafe fn multiply_block<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        product: BlockProduct<T>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { block::multiply(a, queue, product) }
+    }
 
     unsafe fn to_csr<T: Element>(
         self: &Arc<Self>,
@@ -91,6 +111,7 @@ impl Portable for DenseLayout {
 
 impl Addressable for DenseLayout {
     const TWINS: &'static [&'static str] = &[PATTERN_SOURCE, include_str!("dense.cu"), CONVERT_SOURCE];
+    const BLOCK_TWINS: &'static [&'static str] = &[PATTERN_SOURCE, include_str!("dense.cu"), BLOCK_SOURCE];
     const DROPS_ZEROS: bool = true;
 
     fn fields(&self) -> Vec<u64> {
@@ -101,7 +122,10 @@ impl Addressable for DenseLayout {
         column * self.rows + row
     }
 
+    #[inline(always)]
     fn each(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
-        (0..self.cols).for_each(|column| visit(column, self.slot(row, 0, column)));
+        for column in 0..self.cols {
+            visit(column, self.slot(row, 0, column));
+        }
     }
 }

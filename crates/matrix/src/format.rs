@@ -12,6 +12,8 @@ use crate::{BcsrLayout, Csr, CsrLayout, Layout, Operator, PackedLayout, SlicedLa
 pub enum Format {
     /// See [`Packed`](crate::Packed).
     Packed,
+    /// See [`Hyb`](crate::Hyb).
+    Hyb,
     /// See [`Csr`].
     Csr,
     /// See [`Ell`](crate::Ell).
@@ -48,6 +50,7 @@ impl<T: Element> Stored<T> {
         match format {
             Format::Csr => Self::with(q, csr, csr.clone()),
             Format::Packed => Self::with(q, csr, PackedLayout::new(queue, csr, T::KIND)?.into()),
+            Format::Hyb => Self::with(q, csr, PackedLayout::hyb(queue, csr, T::KIND)?.into()),
             Format::Ell => Self::with(q, csr, SlicedLayout::ell(queue, csr, T::KIND)?.into()),
             Format::SellP { height, alignment } => {
                 Self::with(q, csr, SlicedLayout::sellp(queue, csr, T::KIND, height, alignment)?.into())

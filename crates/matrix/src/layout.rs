@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use reticulite_queue::{Buffer, Element, Queue, Recorder, Result, Vector, View, ViewMut};
 
-use crate::CsrLayout;
+use crate::{BlockProduct, CsrLayout, Matrix};
 
 /// Where a format stores each entry. It holds the indices and no values, so one layout serves any element
 /// type, and lasts when the values change.
@@ -36,11 +36,8 @@ pub trait Layout: Send + Sync + 'static {
         Self: Sized;
 }
 
-/// A layout that is the same on every device, so that it can be transferred and converted.
-pub trait Portable: Layout + Sized {
-    /// A copy on the queue's device.
-    fn transfer(&self, queue: &Queue) -> Result<Self>;
-
+/// A layout whose entries can be read back, and so converted and transposed.
+pub trait Convertible: Layout + Sized {
     /// The same entries in CSR.
     ///
     /// # Safety
@@ -50,6 +47,29 @@ pub trait Portable: Layout + Sized {
         queue: &Queue,
         values: &Arc<Buffer<T>>,
     ) -> Result<CsrParts<T>>;
+
+    /// The transpose, or the conjugate transpose, in the same format with the same parameters.
+    fn transposed<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        conjugate: bool,
+    ) -> Result<Matrix<T, Self, L>>;
+
+    /// The product with a block of vectors.
+    ///
+    /// # Safety
+    /// The product was checked against this matrix and queue.
+    unsafe fn multiply_block<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        product: BlockProduct<T>,
+    ) -> Result<()>;
+}
+
+/// A layout that is the same on every device, so that it can be transferred.
+pub trait Portable: Convertible {
+    /// A copy on the queue's device.
+    fn transfer(&self, queue: &Queue) -> Result<Self>;
 }
 
 pub(crate) type CsrParts<T> = (Arc<CsrLayout>, Arc<Buffer<T>>);
@@ -58,9 +78,4 @@ pub(crate) type CsrParts<T> = (Arc<CsrLayout>, Arc<Buffer<T>>);
 #[inline(always)]
 pub(crate) fn on_host<T: bytemuck::Pod + Send + Sync>(buffer: &Buffer<T>) -> &[T] {
     buffer.host().unwrap_or_default()
-}
-
-/// One element of a buffer in any location.
-pub(crate) fn element_at(buffer: &Buffer<u64>, index: usize) -> Result<usize> {
-    Ok(buffer.view().slice(index..index + 1)?.read()?[0] as usize)
 }

@@ -16,6 +16,7 @@
 
 mod assembly;
 mod bcsr;
+mod block;
 mod convert;
 mod csr;
 mod dense;
@@ -24,20 +25,31 @@ mod inspect;
 mod layout;
 mod matrix;
 mod multiply;
+mod norms;
 mod operator;
+mod ordering;
 mod packed;
+mod print;
+mod rows;
 mod sliced;
+mod spgemm;
+mod transpose;
+mod twin;
 
 pub use assembly::{CsrArrays, MAX_DIMENSION, Symmetry};
 pub use bcsr::BcsrLayout;
+pub use block::{BlockProduct, Form, Vectors};
 pub use csr::{CsrLayout, Index, Pattern};
 pub use dense::DenseLayout;
 pub use format::{Format, Stored};
-pub use layout::{Layout, Portable};
+pub use layout::{Convertible, Layout, Portable};
 pub use matrix::{Device, Host, Matrix};
+pub use norms::Norm;
 pub use operator::{Callback, Identity, Operator};
 pub use packed::PackedLayout;
+pub use rows::Triangle;
 pub use sliced::SlicedLayout;
+pub use spgemm::ProductPlan;
 
 /// Compressed sparse rows, with sorted and unique columns.
 pub type Csr<T, L = Host> = Matrix<T, CsrLayout, L>;
@@ -51,3 +63,5 @@ pub type Bcsr<T, L = Host> = Matrix<T, BcsrLayout, L>;
 pub type Dense<T, L = Host> = Matrix<T, DenseLayout, L>;
 /// The format with the fastest products, laid out for the device that it was built on.
 pub type Packed<T, L = Host> = Matrix<T, PackedLayout, L>;
+/// The hybrid of padded slices and a remainder of long rows, which is what the packed format is.
+pub type Hyb<T, L = Host> = Packed<T, L>;

@@ -4,13 +4,13 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
-use reticulite_queue::{Buffer, Element, Location, Queue, Result, ViewMut, ensure};
+use reticulite_queue::{Buffer, Element, Location, Queue, Result, View, ensure};
 
 use crate::csr::Order;
 use crate::multiply::Multipliers;
 use crate::{
-    Bcsr, BcsrLayout, Csr, CsrLayout, Dense, DenseLayout, Ell, Layout, Packed, PackedLayout, Portable, SellP,
-    SlicedLayout,
+    Bcsr, BcsrLayout, Convertible, Csr, CsrLayout, Dense, DenseLayout, Ell, Form, Layout, Packed,
+    PackedLayout, Portable, SellP, SlicedLayout,
 };
 
 /// Marks a matrix that is on the host, so that its arrays can be borrowed as slices.
@@ -32,7 +32,8 @@ pub struct Matrix<T, F, L = Host> {
     /// The values in that order, once asked for.
     pub(crate) supplied: OnceLock<Vec<T>>,
     pub(crate) multipliers: Multipliers,
-    location: PhantomData<L>,
+    kept: [OnceLock<Box<Csr<T, Device>>>; 3],
+    location: PhantomData<fn() -> L>,
 }
 
 impl<T: Element, F: Layout, L> Matrix<T, F, L> {
@@ -43,6 +44,7 @@ impl<T: Element, F: Layout, L> Matrix<T, F, L> {
             order,
             supplied: OnceLock::new(),
             multipliers: Multipliers::default(),
+            kept: Default::default(),
             location: PhantomData,
         }
     }
@@ -81,7 +83,7 @@ impl<T: Element, F: Layout, L> Matrix<T, F, L> {
         queue.expect("the matrix", self.location())
     }
 
-    fn retagged<M>(&self) -> Matrix<T, F, M> {
+    pub(crate) fn retagged<M>(&self) -> Matrix<T, F, M> {
         Matrix::from_parts(self.layout.clone(), self.values.clone(), self.order.clone())
     }
 }
@@ -103,7 +105,9 @@ impl<T: Element, F: Portable, L> Matrix<T, F, L> {
         let (layout, values) = (self.layout.transfer(queue)?, Buffer::copy_of(queue, self.values.view())?);
         Ok(Matrix::from_parts(Arc::new(layout), Arc::new(values), self.order.clone()))
     }
+}
 
+impl<T: Element, F: Convertible, L> Matrix<T, F, L> {
     /// Converts to CSR. The zeros of a dense or BCSR matrix are dropped.
     pub fn to_csr(&self, queue: &Queue) -> Result<Csr<T, L>> {
         self.expect_on(queue)?;
@@ -137,7 +141,32 @@ impl<T: Element, F: Portable, L> Matrix<T, F, L> {
         self.convert(queue, |csr| PackedLayout::new(queue, csr, T::KIND))
     }
 
-    fn convert<G: Layout>(
+    /// Converts to the hybrid format, which is the packed one by another name.
+    pub fn to_hyb(&self, queue: &Queue) -> Result<crate::Hyb<T, L>> {
+        self.convert(queue, |csr| PackedLayout::hyb(queue, csr, T::KIND))
+    }
+
+    /// Aᵀ or Aᴴ in CSR.
+    pub(crate) fn transposed_csr(&self, queue: &Queue, conjugate: bool) -> Result<Csr<T, L>> {
+        crate::transpose::csr(&self.to_csr(queue)?, queue, conjugate)
+    }
+
+    /// A form of the matrix in CSR, made on first use.
+    pub(crate) fn kept_csr(&self, queue: &Queue, form: Form) -> Result<&Csr<T, Device>> {
+        let form = if form == Form::Adjoint && !T::KIND.is_complex() { Form::Transposed } else { form };
+        let kept = &self.kept[form as usize];
+        if let Some(csr) = kept.get() {
+            return Ok(csr);
+        }
+        let csr = if form == Form::Plain {
+            self.to_csr(queue)
+        } else {
+            self.transposed_csr(queue, form == Form::Adjoint)
+        }?;
+        Ok(kept.get_or_init(|| Box::new(csr.retagged())))
+    }
+
+    pub(crate) fn convert<G: Layout>(
         &self,
         queue: &Queue,
         lay_out: impl FnOnce(&Arc<CsrLayout>) -> Result<G>,
@@ -156,7 +185,7 @@ pub(crate) fn values_for<T: Element>(queue: &Queue, layout: &dyn Layout) -> Resu
 }
 
 /// Checks that `what` has `len` elements where the queue runs.
-pub(crate) fn expect_vector<T>(queue: &Queue, what: &str, vector: &ViewMut<T>, len: usize) -> Result<()> {
+pub(crate) fn expect_vector<T>(queue: &Queue, what: &str, vector: View<T>, len: usize) -> Result<()> {
     ensure!(vector.len() == len, "{what} has {} elements, but the matrix needs {len}", vector.len());
     queue.expect(what, vector.location())
 }

@@ -2,9 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use reticulite_queue::{
-    Element, Machine, Program, Queue, Recorder, Result, Scalar, Vector, View, ViewMut, ensure,
-};
+use reticulite_queue::{Element, Machine, Program, Queue, Recorder, Result, Scalar, Vector, View, ViewMut};
 
 use crate::matrix::expect_vector;
 use crate::{Layout, Matrix, Operator};
@@ -46,9 +44,8 @@ impl<T: Element, F: Layout, L> Matrix<T, F, L> {
     ) -> Result<()> {
         let (x, y) = (x.into(), y.into());
         self.expect_on(queue)?;
-        ensure!(x.len() == self.cols(), "x has {} elements, but the matrix needs {}", x.len(), self.cols());
-        queue.expect("x", x.location())?;
-        expect_vector(queue, "y", &y, self.rows())?;
+        expect_vector(queue, "x", x, self.cols())?;
+        expect_vector(queue, "y", y.view(), self.rows())?;
         let terms = match (alpha.is_one(), beta.is_zero()) {
             (true, true) => Terms::Product,
             (false, true) => Terms::Scaled,

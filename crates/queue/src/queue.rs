@@ -144,6 +144,13 @@ impl Queue {
         }
     }
 
+    /// On a GPU, calls `work` with the device's context current and the address of its `CUstream`, so that other
+    /// libraries can join the queue. On the CPU it is an error.
+    pub fn with_stream<R>(&self, work: impl FnOnce(usize) -> R) -> Result<R> {
+        let device = self.device.ok_or_else(|| Error::Invalid("a CPU queue has no CUDA stream".into()))?;
+        device.enter().map(|_current| work(device.stream as usize))
+    }
+
     /// Whether the two queues run on the same device and threads.
     pub fn same_as(&self, other: &Self) -> bool {
         self.location() == other.location()

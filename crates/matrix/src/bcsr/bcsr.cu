@@ -3,16 +3,23 @@ struct Bcsr {
     Csr blocks;
 
     __device__ u64 slot(u32 row, u32, u32 column) const {
-        const u32 block_row = row / u32(size);
-        const u64 block = lower_bound(blocks.columns, blocks.offsets[block_row], blocks.offsets[block_row + 1], column / u32(size));
+        const u64 block = blocks.seek(row / u32(size), column / u32(size));
         return (block * size + row % u32(size)) * size + column % u32(size);
     }
 
-    template <class Visit> __device__ void each(u32 row, Visit visit) const {
-        for (u64 block = blocks.offsets[row / u32(size)]; block < blocks.offsets[row / u32(size) + 1]; block++) {
-            const u64 first = blocks.columns[block] * size, line = (block * size + row % u32(size)) * size;
-            for (u32 j = 0; j < size && first + j < cols; j++) visit(first + j, line + j);
+    struct Row {
+        u64 first;
+        u32 size, cols, length;
+        const u32* columns;
+        __device__ u64 slot(u32 position) const { return first + u64(position / size) * size * size + position % size; }
+        __device__ u32 column(u32 position) const {
+            const u32 column = columns[position / size] * size + position % size;
+            return column < cols ? column : NO_COLUMN;
         }
+    };
+    __device__ Row row(u32 row) const {
+        const auto line = blocks.row(row / u32(size));
+        return {(line.first * size + row % u32(size)) * size, u32(size), u32(cols), u32(line.length * size), blocks.columns + line.first};
     }
 
     template <class V, class T> __device__ T sum(u32 row, Operands<V, T> in) const {

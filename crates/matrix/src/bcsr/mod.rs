@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use reticulite_queue::{
     Buffer, Element, Kind, Location, Operands, Product, Queue, Recorder, Result, RowKernel, Vector, View,
     ViewMut, ensure,
 };
 
-use crate::convert::{self, Addressable, CONVERT_SOURCE, Disjoint, JOB_ROWS, each_row};
+use crate::block::{self, BLOCK_SOURCE};
+use crate::convert::{self, Addressable, CONVERT_SOURCE};
 use crate::csr::{PATTERN_SOURCE, Rows};
-use crate::layout::{CsrParts, element_at};
-use crate::{CsrLayout, Layout, Portable};
+use crate::layout::CsrParts;
+use crate::twin::{fill_rows, map_rows, to_offsets, words};
+use crate::{BlockProduct, Convertible, CsrLayout, Layout, Matrix, Portable};
 
 const STRUCT_SOURCE: &str = include_str!("bcsr.cu");
 /// The largest block, here and in `lay_out.cu`.
@@ -50,29 +51,23 @@ impl BcsrLayout {
         let members = |block_row: usize| block_row * size..rows.min((block_row + 1) * size);
         let twin = convert::twin::<Self>("find_blocks", Kind::F64, block_rows);
         let mut offsets = Buffer::<u64>::zeros(queue, what, block_rows + 1)?;
-        let words = |offsets: &Buffer<u64>, columns| {
-            [csr.words(), vec![size as u64, offsets.address(), columns]].concat()
-        };
-        let counting = words(&offsets, 0);
+        let shared = words![csr, size, offsets];
         let count = || {
-            let counts = offsets.host_mut()?[..block_rows].par_iter_mut().with_min_len(JOB_ROWS).enumerate();
-            counts.for_each(|(block_row, count)| {
-                each_block(csr.host(), members(block_row), size, |_| *count += 1)
-            });
-            Ok(())
+            map_rows(offsets.host_mut()?, block_rows, |block_row| {
+                let mut count = 0;
+                each_block(csr.host(), members(block_row), size, |_| count += 1);
+                count
+            })
         };
         // SAFETY: without columns, each thread only writes its block row's count.
-        unsafe { queue.twin(twin, &counting, count)? };
-        queue.scan(&mut offsets)?;
-        let mut columns = Buffer::zeros(queue, what, element_at(&offsets, block_rows)?)?;
-        let listing = words(&offsets, columns.address());
+        unsafe { queue.twin(twin, &words![shared, 0], count)? };
+        let mut columns = Buffer::zeros(queue, what, to_offsets(queue, &mut offsets)?)?;
+        let listing = words![shared, columns];
         let list = || {
-            let (offsets, columns) = (offsets.host()?, Disjoint::new(columns.host_mut()?));
-            each_row(block_rows, |block_row| {
-                let mut places = offsets[block_row] as usize..;
-                // SAFETY: each block row has its own range of blocks.
-                each_block(csr.host(), members(block_row), size, |block| unsafe {
-                    columns.write(places.next().unwrap_or(usize::MAX), block)
+            fill_rows(offsets.host()?, columns.host_mut()?, |block_row, columns| {
+                let mut places = columns.iter_mut();
+                each_block(csr.host(), members(block_row), size, |block| {
+                    places.next().map_or((), |place| *place = block)
                 });
             })
         };
@@ -114,6 +109,14 @@ impl BcsrLayout {
     }
 }
 
+impl<T: Element> crate::Bcsr<T> {
+    /// The offsets of the block rows, the column of each block, and the blocks' values, each block by rows.
+    pub fn arrays(&self) -> (&[u64], &[u32], &[T]) {
+        let Rows { offsets, columns } = self.layout.blocks.host();
+        (offsets, columns, crate::layout::on_host(&self.values))
+    }
+}
+
 impl Layout for BcsrLayout {
     fn name(&self) -> &'static str {
         "bcsr"
@@ -151,6 +154,25 @@ impl Portable for BcsrLayout {
     fn transfer(&self, queue: &Queue) -> Result<Self> {
         Ok(Self { blocks: self.blocks.transfer(queue)?, ..*self })
     }
+}
+
+impl Convertible for BcsrLayout {
+    fn transposed<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        conjugate: bool,
+    ) -> Result<Matrix<T, Self, L>> {
+        a.transposed_csr(queue, conjugate)?.to_bcsr(queue, a.layout.size)
+    }
+
+    unsafe fn multiply_block<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        product: BlockProduct<T>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { block::multiply(a, queue, product) }
+    }
 
     unsafe fn to_csr<T: Element>(
         self: &Arc<Self>,
@@ -165,6 +187,8 @@ impl Portable for BcsrLayout {
 impl Addressable for BcsrLayout {
     const TWINS: &'static [&'static str] =
         &[PATTERN_SOURCE, STRUCT_SOURCE, include_str!("lay_out.cu"), CONVERT_SOURCE];
+    const BLOCK_TWINS: &'static [&'static str] =
+        &[PATTERN_SOURCE, STRUCT_SOURCE, "typedef Bcsr Layout;", BLOCK_SOURCE];
     const DROPS_ZEROS: bool = true;
 
     fn fields(&self) -> Vec<u64> {
@@ -177,11 +201,14 @@ impl Addressable for BcsrLayout {
         (block * self.size + row % self.size) * self.size + column % self.size
     }
 
+    #[inline(always)]
     fn each(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
         let (blocks, size) = (self.blocks.host(), self.size);
         for block in blocks.range(row / size) {
             let (first, slot) = (blocks.columns[block] as usize * size, (block * size + row % size) * size);
-            (0..size.min(self.cols - first)).for_each(|j| visit(first + j, slot + j));
+            for j in 0..size.min(self.cols - first) {
+                visit(first + j, slot + j);
+            }
         }
     }
 }

@@ -1,21 +1,20 @@
 //! Moving entries between CSR and the formats that can say where each of theirs is.
 
-use rayon::prelude::*;
 use reticulite_queue::{Buffer, Element, Kind, Queue, Result, RowKernel, Twin, View, ViewMut};
 
-use crate::layout::{CsrParts, element_at};
+use crate::layout::CsrParts;
+use crate::twin::{Disjoint, each_row, entry_threads, map_rows, to_offsets, words};
 use crate::{CsrLayout, Layout};
 
 /// The kernels that work on any struct with the typedef `Layout`.
 pub(crate) const CONVERT_SOURCE: &str = include_str!("convert.cu");
 
-/// Rows that a rayon job takes at least.
-pub(crate) const JOB_ROWS: usize = 4096;
-
-/// A layout whose CUDA struct has twins of `slot` and `each`.
+/// A layout whose rows can be walked, in Rust and through its CUDA struct's `row` and `slot`.
 pub(crate) trait Addressable: Layout {
-    /// The source of its struct, the typedef, and [`CONVERT_SOURCE`].
+    /// The source of its struct and the typedef, then of [`CONVERT_SOURCE`].
     const TWINS: &'static [&'static str];
+    /// The same, with the block product's source at the end instead.
+    const BLOCK_TWINS: &'static [&'static str];
     /// Whether padding looks like a stored zero, so that all zeros are dropped on the way to CSR.
     const DROPS_ZEROS: bool;
 
@@ -24,32 +23,6 @@ pub(crate) trait Addressable: Layout {
     fn slot(&self, row: usize, position: usize, column: usize) -> usize;
     /// Calls `visit(column, slot)` along a row.
     fn each(&self, row: usize, visit: impl FnMut(usize, usize));
-}
-
-/// A slice that threads write at places that they know to be theirs alone.
-pub(crate) struct Disjoint<T>(*mut [T]);
-
-// SAFETY: threads only write, and never the same element.
-unsafe impl<T: Send> Sync for Disjoint<T> {}
-
-impl<T: Copy> Disjoint<T> {
-    pub fn new(items: &mut [T]) -> Self {
-        Self(items)
-    }
-
-    /// # Safety
-    /// The slice is still borrowed, and no other thread writes this element.
-    #[inline(always)]
-    pub unsafe fn write(&self, index: usize, value: T) {
-        assert!(index < self.0.len());
-        // SAFETY: the index is in range, and the rest is the caller's promise.
-        unsafe { self.0.cast::<T>().add(index).write(value) }
-    }
-}
-
-pub(crate) fn each_row(rows: usize, visit: impl Fn(usize) + Send + Sync) -> Result<()> {
-    (0..rows).into_par_iter().with_min_len(JOB_ROWS).for_each(visit);
-    Ok(())
 }
 
 /// Writes `item(entry)` to the slot of each entry of `csr`.
@@ -81,62 +54,56 @@ pub(crate) unsafe fn fill<F: Addressable, T: Element>(
     from: View<T>,
     to: ViewMut<T>,
 ) -> Result<()> {
-    let words = [layout.fields(), csr.words(), vec![from.address(), to.address()]].concat();
+    let words = words![layout.fields(), csr, from, to];
     let rust = || from.host().and_then(|from| scatter(layout, csr, to.host_mut()?, |entry| from[entry]));
     // SAFETY: the caller's promise.
-    unsafe { queue.twin(twin::<F>("fill", T::KIND, csr.rows()), &words, rust) }
+    unsafe { queue.twin(twin::<F>("fill", T::KIND, entry_threads(csr)), &words, rust) }
 }
 
 /// # Safety
-/// See [`Portable::to_csr`](crate::Portable::to_csr).
+/// See [`Convertible::to_csr`](crate::Convertible::to_csr).
 pub(crate) unsafe fn to_csr<F: Addressable, T: Element>(
     layout: &F,
     queue: &Queue,
     from: &Buffer<T>,
 ) -> Result<CsrParts<T>> {
     let ((rows, cols), what) = (layout.shape(), "the csr format");
-    let each_kept = |from: &[T], row, visit: &mut dyn FnMut(usize, T)| {
-        layout.each(row, |column, slot| {
-            if !(F::DROPS_ZEROS && from[slot].is_zero()) {
-                visit(column, from[slot]);
-            }
-        });
-    };
-    let mut offsets = Buffer::<u64>::zeros(queue, what, rows + 1)?;
-    let mut words =
-        [layout.fields(), vec![rows as u64, F::DROPS_ZEROS.into(), from.address(), offsets.address()]]
-            .concat();
+    let kept = |value: T| !(F::DROPS_ZEROS && value.is_zero());
+    let (twin, mut offsets) =
+        (twin::<F>("list_entries", T::KIND, rows), Buffer::<u64>::zeros(queue, what, rows + 1)?);
+    let shared = words![layout.fields(), rows, F::DROPS_ZEROS, from, offsets];
     let count = || {
-        let (from, counts) = (from.host()?, offsets.host_mut()?[..rows].par_iter_mut());
-        counts
-            .with_min_len(JOB_ROWS)
-            .enumerate()
-            .for_each(|(row, count)| each_kept(from, row, &mut |_, _| *count += 1));
-        Ok(())
+        let from = from.host()?;
+        map_rows(offsets.host_mut()?, rows, |row| {
+            let mut count = 0;
+            layout.each(row, |_, slot| count += u64::from(kept(from[slot])));
+            count
+        })
     };
     // SAFETY: each thread reads its row's slots and writes its count.
-    unsafe { queue.twin(twin::<F>("count_entries", T::KIND, rows), &words, count)? };
-    queue.scan(&mut offsets)?;
-    let entries = element_at(&offsets, rows)?;
+    unsafe { queue.twin(twin, &words![shared, 0, 0], count)? };
+    let entries = to_offsets(queue, &mut offsets)?;
     let (mut columns, mut values) =
         (Buffer::zeros(queue, what, entries)?, Buffer::zeros(queue, what, entries)?);
-    words.extend([columns.address(), values.address()]);
+    let words = words![shared, columns, values];
     let list = || {
         let (from, offsets) = (from.host()?, offsets.host()?);
         let (columns, values) = (Disjoint::new(columns.host_mut()?), Disjoint::new(values.host_mut()?));
         each_row(rows, |row| {
             let mut entry = offsets[row] as usize;
-            each_kept(from, row, &mut |column, value| {
-                // SAFETY: each row has its own range of entries.
-                unsafe {
-                    columns.write(entry, column as u32);
-                    values.write(entry, value);
+            layout.each(row, |column, slot| {
+                if kept(from[slot]) {
+                    // SAFETY: each row has its own range of entries.
+                    unsafe {
+                        columns.write(entry, column as u32);
+                        values.write(entry, from[slot]);
+                    }
+                    entry += 1;
                 }
-                entry += 1;
             });
         })
     };
     // SAFETY: each thread writes as many entries as it counted, from its offset.
-    unsafe { queue.twin(twin::<F>("list_entries", T::KIND, rows), &words, list)? };
+    unsafe { queue.twin(twin, &words, list)? };
     Ok((CsrLayout { cols, offsets, columns }.into(), values.into()))
 }

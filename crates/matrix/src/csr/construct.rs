@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use reticulite_queue::{Element, Error, Result, ensure};
 
 use super::{CsrLayout, Order, Rows};
@@ -50,11 +49,6 @@ fn expand(offsets: &[impl Index], indices: &[impl Index]) -> impl Iterator<Item 
     })
 }
 
-fn is_sorted(rows: Rows) -> bool {
-    let sorted = |row| rows.columns(row).is_sorted_by(|a, b| a < b);
-    (0..rows.offsets.len() - 1).into_par_iter().with_min_len(1 << 14).all(sorted)
-}
-
 impl<T: Element> Csr<T> {
     /// From entries in any order. Duplicates are summed, and stored zeros stay.
     pub fn from_triplets<I: Index>(
@@ -87,7 +81,7 @@ impl<T: Element> Csr<T> {
         if symmetry == Symmetry::Full && shape.0.max(shape.1) <= MAX_DIMENSION {
             let offsets: Vec<_> = offsets.iter().map(|&offset| checked(offset) as u64).collect();
             let columns: Vec<_> = columns.iter().map(|&column| checked(column) as u32).collect();
-            if is_sorted(Rows { offsets: &offsets, columns: &columns }) {
+            if (Rows { offsets: &offsets, columns: &columns }).is_valid(shape.1) {
                 return Ok(Self::from_sorted(CsrArrays {
                     cols: shape.1,
                     offsets,
@@ -116,12 +110,12 @@ impl<T: Element> Csr<T> {
     pub fn from_arrays(arrays: CsrArrays<T>) -> Result<Self> {
         let CsrArrays { cols, offsets, columns, values } = &arrays;
         let shape = (offsets.len().saturating_sub(1), *cols);
-        check_indices("column", columns, shape.1, values.len())?;
-        check_offsets("row", offsets, shape.0, values.len())?;
-        if shape.0.max(shape.1) <= MAX_DIMENSION && is_sorted(Rows { offsets, columns }) {
+        let fits =
+            !offsets.is_empty() && shape.0.max(shape.1) <= MAX_DIMENSION && columns.len() == values.len();
+        if fits && (Rows { offsets, columns }).is_valid(shape.1) {
             return Ok(Self::from_sorted(arrays));
         }
-        Self::assemble(shape, expand(offsets, columns), values, Symmetry::Full)
+        Self::from_csr(shape, offsets, columns, values, Symmetry::Full)
     }
 
     fn assemble(

@@ -7,12 +7,16 @@ mod order;
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use reticulite_queue::{
     Buffer, Element, Location, Operands, Product, Queue, Recorder, Result, RowKernel, Vector, View, ViewMut,
 };
 
+use crate::block::{self, BLOCK_SOURCE};
+use crate::convert::Addressable;
 use crate::layout::{CsrParts, on_host};
-use crate::{Csr, Layout, Portable};
+use crate::twin::JOB_ROWS;
+use crate::{BlockProduct, Convertible, Csr, Layout, Matrix, Portable};
 pub use construct::Index;
 pub(crate) use order::Order;
 pub use order::Pattern;
@@ -43,6 +47,19 @@ impl<'a> Rows<'a> {
     #[inline(always)]
     pub fn columns(self, row: usize) -> &'a [u32] {
         &self.columns[self.range(row)]
+    }
+
+    /// Whether the offsets, of which there is one at least, cover the columns, and those rise below `cols`.
+    pub fn is_valid(self, cols: usize) -> bool {
+        let rises = |columns: &[u32]| {
+            columns.is_sorted_by(|a, b| a < b) && columns.last().is_none_or(|&last| (last as usize) < cols)
+        };
+        let rows = self.offsets.len() - 1;
+        (self.offsets[0], self.offsets[rows]) == (0, self.columns.len() as u64)
+            && (0..rows)
+                .into_par_iter()
+                .with_min_len(JOB_ROWS)
+                .all(|row| self.columns.get(self.range(row)).is_some_and(rises))
     }
 
     /// Where an entry is stored, if it is.
@@ -112,6 +129,25 @@ impl Portable for CsrLayout {
             ..*self
         })
     }
+}
+
+impl Convertible for CsrLayout {
+    fn transposed<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        conjugate: bool,
+    ) -> Result<Matrix<T, Self, L>> {
+        crate::transpose::csr(a, queue, conjugate)
+    }
+
+    unsafe fn multiply_block<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        product: BlockProduct<T>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { block::multiply(a, queue, product) }
+    }
 
     unsafe fn to_csr<T: Element>(
         self: &Arc<Self>,
@@ -119,6 +155,28 @@ impl Portable for CsrLayout {
         values: &Arc<Buffer<T>>,
     ) -> Result<CsrParts<T>> {
         Ok((self.clone(), values.clone()))
+    }
+}
+
+impl Addressable for CsrLayout {
+    const TWINS: &'static [&'static str] = &[];
+    const BLOCK_TWINS: &'static [&'static str] = &[PATTERN_SOURCE, "typedef Csr Layout;", BLOCK_SOURCE];
+    const DROPS_ZEROS: bool = false;
+
+    fn fields(&self) -> Vec<u64> {
+        self.words()
+    }
+
+    fn slot(&self, row: usize, position: usize, _: usize) -> usize {
+        self.host().offsets[row] as usize + position
+    }
+
+    #[inline(always)]
+    fn each(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
+        let rows = self.host();
+        for (&column, slot) in rows.columns(row).iter().zip(rows.range(row)) {
+            visit(column as usize, slot);
+        }
     }
 }
 

@@ -1,12 +1,15 @@
 // The first of the sorted items in begin..end that is not below `key`.
-__device__ inline u64 lower_bound(const u32* items, u64 begin, u64 end, u32 key) {
+template <class I, class Item> __device__ inline I lower_bound(const Item* items, I begin, I end, Item key) {
     while (begin < end) {
-        const u64 middle = (begin + end) / 2;
+        const I middle = begin + (end - begin) / 2;
         if (items[middle] < key) begin = middle + 1;
         else end = middle;
     }
     return begin;
 }
+
+constexpr u32 NO_COLUMN = ~0u;
+constexpr u64 NO_ENTRY = ~0ull;
 
 struct Csr {
     u64 rows, cols;
@@ -16,18 +19,44 @@ struct Csr {
     // Rows past the last are empty.
     __device__ u64 begin(u64 row) const { return offsets[min(row, rows)]; }
     __device__ u32 length(u64 row) const { return begin(row + 1) - begin(row); }
+    // The row's first entry in this column or after it.
+    __device__ u64 seek(u32 row, u32 column) const { return offsets[row] + lower_bound(columns + offsets[row], 0u, length(row), column); }
 
-    // Calls visit(row, entry, position in the row) for the entries of the warp's 32 rows. Lanes take
-    // consecutive entries, so loads coalesce and a long row is shared.
-    template <class Visit> __device__ void each_entry(u64 row, Visit visit) const {
-        const u64 mine = begin(row), end = begin(row - lane() + 32);
-        for (u64 first = from_lane(mine, 0); first < end; first += 32) {
-            const u64 entry = first + lane();
-            int owner = 0;
-            UNROLL for (int step = 16; step; step /= 2)
-                if (from_lane(mine, owner + step) <= entry) owner += step;
-            const u32 position = entry - from_lane(mine, owner);
-            if (entry < end) visit(u32(row - lane() + owner), entry, position);
+    __device__ u64 find(u32 row, u32 column) const {
+        const u64 entry = seek(row, column);
+        return entry < offsets[row + 1] && columns[entry] == column ? entry : NO_ENTRY;
+    }
+
+    // Each format has such a view of a row: its length, and the slot and column at each position.
+    struct Row {
+        u64 first;
+        u32 length;
+        const u32* columns;
+        __device__ u64 slot(u32 position) const { return first + position; }
+        __device__ u32 column(u32 position) const { return columns[first + position]; }
+    };
+    __device__ Row row(u32 row) const { return {offsets[row], length(row), columns}; }
+
+    // The row that holds an entry. The whole warp searches, 32 ways at a time.
+    __device__ u32 row_of(u64 entry) const {
+        u32 low = 0;
+        for (u32 span = rows; span > 1;) {
+            const u32 step = (span + 31) / 32, ahead = lane() * step;
+            const u32 passed = (__popc(__ballot_sync(ALL_LANES, ahead < span && offsets[low + ahead] <= entry)) - 1) * step;
+            low += passed, span = min(step, span - passed);
+        }
+        return low;
+    }
+
+    // Calls visit(row, entry, position in the row) for every entry, 8 to a thread whatever the rows' lengths.
+    template <class Visit> __device__ void each_entry(Visit visit) const {
+        const u64 first = 8 * (thread() - lane()), end = min(first + 256, offsets[rows]);
+        if (first >= end) return;
+        u32 row = row_of(first);
+        const u32 last = row_of(end - 1);
+        for (u64 entry = first + lane(); entry < end; entry += 32) {
+            row = lower_bound(offsets, row + 1, last + 1, entry + 1) - 1;
+            visit(row, entry, u32(entry - offsets[row]));
         }
     }
 };

@@ -4,9 +4,9 @@ use rayon::prelude::*;
 use reticulite_queue::{Buffer, Element, Queue, Result, RowKernel, Twin, ViewMut};
 
 use crate::Csr;
-use crate::convert::JOB_ROWS;
 use crate::csr::PATTERN_SOURCE;
 use crate::matrix::expect_vector;
+use crate::twin::{JOB_ROWS, entry_threads, flag, map_rows};
 
 /// Assembly leaves a symmetric matrix's two halves this many rounding errors apart.
 const ASYMMETRY: f64 = 16.0;
@@ -40,8 +40,7 @@ impl<T: Element, L> Csr<T, L> {
         }
         let mut maxima = Buffer::zeros(queue, "a symmetry test", self.rows())?;
         self.row_maxima(queue, &mut maxima)?;
-        let (mut fails, tolerance) =
-            (Buffer::<u64>::zeros(queue, "a symmetry test", 1)?, ASYMMETRY * T::KIND.epsilon());
+        let (mut fails, tolerance) = (flag(queue)?, ASYMMETRY * T::KIND.epsilon());
         let arguments = [maxima.address(), tolerance.to_bits(), fails.address()];
         let (rows, values) = (self.layout.host(), self.values.host().unwrap_or_default());
         let rust = || {
@@ -67,20 +66,12 @@ impl<T: Element, L> Csr<T, L> {
         queue: &Queue,
         name: &'static str,
         results: ViewMut<U>,
-        of_row: impl Fn(usize) -> U + Sync,
+        of_row: impl Fn(usize) -> U + Send + Sync,
     ) -> Result<()> {
         self.expect_on(queue)?;
-        expect_vector(queue, "the result", &results, self.rows())?;
+        expect_vector(queue, "the result", results.view(), self.rows())?;
         let address = results.address();
-        let rust = || {
-            results
-                .host_mut()?
-                .par_iter_mut()
-                .with_min_len(JOB_ROWS)
-                .enumerate()
-                .for_each(|(row, result)| *result = of_row(row));
-            Ok(())
-        };
+        let rust = || map_rows(results.host_mut()?, self.layout.rows(), of_row);
         // SAFETY: these kernels write one `U` for each row.
         unsafe { self.twin(queue, name, &[address], rust) }
     }
@@ -98,7 +89,7 @@ impl<T: Element, L> Csr<T, L> {
             source: &[PATTERN_SOURCE, include_str!("inspect.cu")],
             name,
             kind: T::KIND,
-            threads: self.rows(),
+            threads: self.rows().max(entry_threads(&self.layout)),
         };
         // SAFETY: the caller's promise.
         unsafe {

@@ -252,12 +252,10 @@ impl Window {
         }
     }
 
-    fn fill<T: Copy>(&self, csr: Rows, first: usize, from: &[T], mut to: &mut [T]) {
-        let mut words = &self.words[..];
+    fn each_slot(&self, csr: Rows, first: usize, visit: impl Fn(usize, usize)) {
+        let (mut words, mut start) = (&self.words[..], self.start);
         for (index, slice) in self.slices.iter().enumerate() {
-            let (slots, rest) = to.split_at_mut(LANES * slice.width as usize);
-            let (slots, steps) =
-                (slots.as_chunks_mut::<LANES>().0, take(&mut words, slice.words()).as_chunks::<2>().0);
+            let steps = take(&mut words, slice.words()).as_chunks::<2>().0;
             for lane in 0..LANES {
                 let member =
                     self.order.get(LANES * index + lane).copied().unwrap_or((LANES * index + lane) as u8);
@@ -265,27 +263,21 @@ impl Window {
                 if row + 1 >= csr.offsets.len() || self.is_long(member) {
                     continue;
                 }
-                let (columns, values) = (csr.columns(row), &from[csr.range(row)]);
-                if matches!(slice.indexing, Indexing::Shared) && columns.len() < slots.len() {
-                    let mut entries = columns.iter().zip(values).peekable();
-                    for (slots, &step) in slots.iter_mut().zip(steps) {
-                        if let Some((_, &value)) =
-                            entries.next_if(|&(&column, _)| column as usize == join(step) + lane)
-                        {
-                            slots[lane] = value;
-                        }
+                let has_gaps =
+                    matches!(slice.indexing, Indexing::Shared) && csr.range(row).len() < steps.len();
+                let mut step = 0;
+                for entry in csr.range(row) {
+                    while has_gaps && join(steps[step]) + lane < csr.columns[entry] as usize {
+                        step += 1;
                     }
-                } else {
-                    slots.iter_mut().zip(values).for_each(|(slots, &value)| slots[lane] = value);
+                    visit(entry, start + LANES * step + lane);
+                    step += 1;
                 }
             }
-            to = rest;
+            start += LANES * slice.width as usize;
         }
-        for values in self.long.iter().map(|&(member, _)| &from[csr.range(first + member as usize)]) {
-            let (slots, rest) = to.split_at_mut(values.len());
-            slots.copy_from_slice(values);
-            to = rest;
-        }
+        let long = self.long.iter().flat_map(|&(member, _)| csr.range(first + member as usize));
+        long.zip(start..).for_each(|(entry, slot)| visit(entry, slot));
     }
 }
 
@@ -347,9 +339,11 @@ fn slice_sums<V: Element, T: Element, I>(
     totals
 }
 
-pub(super) fn fill<T: Element>(windows: &[Window], csr: Rows, from: &[T], mut to: &mut [T]) {
-    let parts: Vec<_> =
-        windows.iter().map(|window| to.split_off_mut(..window.slots).unwrap_or_default()).collect();
-    let windows = windows.par_iter().zip(parts).enumerate().with_min_len(JOB);
-    windows.for_each(|(index, (window, to))| window.fill(csr, index * WINDOW, from, to));
+/// Calls `visit(entry, slot)` for each entry of the matrix.
+pub(super) fn each_slot(windows: &[Window], csr: Rows, visit: impl Fn(usize, usize) + Sync) {
+    windows
+        .par_iter()
+        .enumerate()
+        .with_min_len(JOB)
+        .for_each(|(index, window)| window.each_slot(csr, index * WINDOW, &visit));
 }

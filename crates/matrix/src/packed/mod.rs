@@ -9,12 +9,14 @@ mod gpu;
 use std::sync::Arc;
 
 use reticulite_queue::{
-    Element, Kind, Location, Operands, Product, Queue, Recorder, Result, RowKernel, Twin, Vector, View,
-    ViewMut,
+    Buffer, Element, Kind, Location, Operands, Product, Queue, Recorder, Result, RowKernel, Twin, Vector,
+    View, ViewMut,
 };
 
 use crate::csr::PATTERN_SOURCE;
-use crate::{CsrLayout, Layout};
+use crate::layout::CsrParts;
+use crate::twin::{Disjoint, words};
+use crate::{BlockProduct, Convertible, CsrLayout, Form, Layout, Matrix};
 
 const STRUCT_SOURCE: &str = include_str!("packed.cu");
 const TWINS: &[&str] = &[PATTERN_SOURCE, STRUCT_SOURCE, include_str!("pack.cu")];
@@ -23,6 +25,7 @@ const TWINS: &[&str] = &[PATTERN_SOURCE, STRUCT_SOURCE, include_str!("pack.cu")]
 ///
 /// Padding is multiplied too, so an infinity or NaN in x can reach rows that have no entry in its column.
 pub struct PackedLayout {
+    name: &'static str,
     /// On a GPU, long rows keep their columns here.
     csr: Arc<CsrLayout>,
     slots: usize,
@@ -42,13 +45,54 @@ impl PackedLayout {
             Location::Host => queue.install(|| cpu::pack(csr.host(), csr.cols, longest, kind.bytes())),
             Location::Cuda(_) => gpu::Slices::pack(queue, csr, longest, kind)?,
         };
-        Ok(Self { csr: csr.clone(), slots, slices })
+        Ok(Self { name: "packed", csr: csr.clone(), slots, slices })
+    }
+
+    /// The same layout, under the name of the hybrid format.
+    pub(crate) fn hyb(queue: &Queue, csr: &Arc<CsrLayout>, kind: Kind) -> Result<Self> {
+        Ok(Self { name: "hyb", ..Self::new(queue, csr, kind)? })
+    }
+
+    /// Copies values from CSR's order to this layout's, or back.
+    ///
+    /// # Safety
+    /// Both arrays have their order's length, and live with the layout where the queue runs.
+    unsafe fn copy<T: Element>(
+        &self,
+        queue: &Queue,
+        from: View<T>,
+        to: ViewMut<T>,
+        packing: bool,
+    ) -> Result<()> {
+        let words = words![self.words(), from, to, packing];
+        let rust = || {
+            let (Slices::Cpu(windows), from, to) =
+                (&self.slices, from.host()?, Disjoint::new(to.host_mut()?))
+            else {
+                return Ok(());
+            };
+            // SAFETY: entries and slots pair off one to one.
+            let copy = |from_at: usize, to_at| unsafe { to.write(to_at, from[from_at]) };
+            match packing {
+                true => cpu::each_slot(windows, self.csr.host(), copy),
+                false => cpu::each_slot(windows, self.csr.host(), |entry, slot| copy(slot, entry)),
+            }
+            Ok(())
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            queue.twin(
+                Twin { source: TWINS, name: "copy_values", kind: T::KIND, threads: self.csr.rows() },
+                &words,
+                rust,
+            )
+        }
     }
 }
 
 impl Layout for PackedLayout {
     fn name(&self) -> &'static str {
-        "packed"
+        self.name
     }
 
     fn shape(&self) -> (usize, usize) {
@@ -76,21 +120,43 @@ impl Layout for PackedLayout {
     unsafe fn fill<T: Element>(
         &self,
         queue: &Queue,
-        csr: &CsrLayout,
+        _: &CsrLayout,
         from: View<T>,
         to: ViewMut<T>,
     ) -> Result<()> {
-        let words = [self.words(), vec![from.address(), to.address()]].concat();
-        let rust = || {
-            if let Slices::Cpu(windows) = &self.slices {
-                cpu::fill(windows, csr.host(), from.host()?, to.host_mut()?);
-            }
-            Ok(())
-        };
         // SAFETY: the caller's promise.
-        unsafe {
-            queue.twin(Twin { source: TWINS, name: "fill", kind: T::KIND, threads: csr.rows() }, &words, rust)
-        }
+        unsafe { self.copy(queue, from, to, true) }
+    }
+}
+
+impl Convertible for PackedLayout {
+    unsafe fn to_csr<T: Element>(
+        self: &Arc<Self>,
+        queue: &Queue,
+        values: &Arc<Buffer<T>>,
+    ) -> Result<CsrParts<T>> {
+        let mut unpacked = Buffer::zeros(queue, "the csr format", self.csr.slots())?;
+        // SAFETY: the caller's promise, and there is a place for each entry.
+        unsafe { self.copy(queue, values.view(), unpacked.view_mut(), false)? };
+        Ok((self.csr.clone(), unpacked.into()))
+    }
+
+    fn transposed<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        conjugate: bool,
+    ) -> Result<Matrix<T, Self, L>> {
+        a.transposed_csr(queue, conjugate)?
+            .convert(queue, |csr| Ok(Self { name: a.layout.name, ..Self::new(queue, csr, T::KIND)? }))
+    }
+
+    unsafe fn multiply_block<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        product: BlockProduct<T>,
+    ) -> Result<()> {
+        // SAFETY: the copy has the same shape and location.
+        unsafe { CsrLayout::multiply_block(a.kept_csr(queue, Form::Plain)?, queue, product) }
     }
 }
 

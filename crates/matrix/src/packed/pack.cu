@@ -94,20 +94,21 @@ KERNEL describe(Packed a, const u64* starts) {
     });
 }
 
-KERNEL fill(Packed a, const T* __restrict__ from, T* __restrict__ to) {
+KERNEL copy_values(Packed a, const T* __restrict__ from, T* __restrict__ to, u64 packing) {
     if (thread() - lane() >= a.csr.rows) return;
     const Lane mine(a);
-    to += mine.header.values();
+    const auto copy = [&](u64 entry, u64 slot) { to[packing ? slot : entry] = from[packing ? entry : slot]; };
+    u64 slot = mine.header.values();
     if (mine.header.indexing() == SHARED) {
         const u32* const distances = a.indices + mine.header.indices();
         const bool full = mine.length == mine.header.width();
         for (u32 step = 0, position = 0; step < mine.header.width() && position < mine.length; step++)
-            if (full || a.csr.columns[mine.begin + position] - mine.row == distances[step]) to[32 * step + lane()] = from[mine.begin + position++];
+            if (full || a.csr.columns[mine.begin + position] - mine.row == distances[step]) copy(mine.begin + position++, slot + 32 * step + lane());
         return;
     }
-    to += mine.each_place([&](u32 position, u32 place) { to[place] = from[mine.begin + position]; });
+    slot += mine.each_place([&](u32 position, u32 place) { copy(mine.begin + position, slot + place); });
     a.each_long_row(mine.row, mine.is_long, [&](u32, u64 begin, u32 length) {
-        _Pragma("unroll 8") for (u32 k = lane(); k < length; k += 32) to[k] = from[begin + k];
-        to += length;
+        _Pragma("unroll 8") for (u32 k = lane(); k < length; k += 32) copy(begin + k, slot + k);
+        slot += length;
     });
 }

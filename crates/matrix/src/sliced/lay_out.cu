@@ -8,5 +8,5 @@ KERNEL measure_slices(Csr csr, u64 height, u64 alignment, u64* sizes) {
 }
 
 KERNEL place_columns(Sliced layout, Csr csr, u32* columns) {
-    csr.each_entry(thread(), [&](u32 row, u64 entry, u32 position) { columns[layout.slot(row, position, 0)] = csr.columns[entry] + 1; });
+    csr.each_entry([&](u32 row, u64 entry, u32 position) { columns[layout.slot(row, position, 0)] = csr.columns[entry] + 1; });
 }

@@ -8,10 +8,12 @@ use reticulite_queue::{
     ViewMut, ensure,
 };
 
-use crate::convert::{self, Addressable, CONVERT_SOURCE, JOB_ROWS};
+use crate::block::{self, BLOCK_SOURCE};
+use crate::convert::{self, Addressable, CONVERT_SOURCE};
 use crate::csr::PATTERN_SOURCE;
-use crate::layout::{CsrParts, element_at, on_host};
-use crate::{CsrLayout, Layout, Portable};
+use crate::layout::{CsrParts, on_host};
+use crate::twin::{JOB_ROWS, entry_threads, to_offsets, words};
+use crate::{BlockProduct, Convertible, CsrLayout, Layout, Matrix, Portable};
 
 const STRUCT_SOURCE: &str = include_str!("sliced.cu");
 /// The most that a slice's height or alignment can be.
@@ -23,6 +25,7 @@ pub struct SlicedLayout {
     rows: usize,
     cols: usize,
     height: usize,
+    alignment: usize,
     /// The first slot of each slice, and then the number of slots.
     starts: Buffer<u64>,
     /// Each slot's column plus one, so that zeroed memory is padding.
@@ -57,7 +60,7 @@ impl SlicedLayout {
         let ((rows, cols), what) = (csr.shape(), &format!("the {name} format"));
         let slices = rows.div_ceil(height);
         let mut starts = Buffer::<u64>::zeros(queue, what, slices + 1)?;
-        let words = [csr.words(), vec![height as u64, alignment as u64, starts.address()]].concat();
+        let words = words![csr, height, alignment, starts];
         let measure = || {
             let sizes = starts.host_mut()?[..slices].par_iter_mut().with_min_len(JOB_ROWS.div_ceil(height));
             sizes.enumerate().for_each(|(slice, size)| {
@@ -69,18 +72,19 @@ impl SlicedLayout {
         };
         // SAFETY: each thread reads its row's length and raises its slice's size.
         unsafe { queue.twin(convert::twin::<Self>("measure_slices", kind, rows), &words, measure)? };
-        queue.scan(&mut starts)?;
-        let slots = element_at(&starts, slices)?;
+        let slots = to_offsets(queue, &mut starts)?;
         queue.check_memory(what, slots as u128 * (4 + kind.bytes() as u128))?;
-        let mut layout = Self { name, rows, cols, height, starts, columns: Vec::new().into() };
+        let mut layout = Self { name, rows, cols, height, alignment, starts, columns: Vec::new().into() };
         let mut columns = Buffer::zeros(queue, what, slots)?;
-        let words = [layout.words(), csr.words(), vec![columns.address()]].concat();
+        let words = words![layout.words(), csr, columns];
         let place = || {
             let from = csr.columns.host()?;
             convert::scatter(&layout, csr, columns.host_mut()?, |entry| from[entry] + 1)
         };
         // SAFETY: the slices were measured for these rows.
-        unsafe { queue.twin(convert::twin::<Self>("place_columns", kind, rows), &words, place)? };
+        unsafe {
+            queue.twin(convert::twin::<Self>("place_columns", kind, entry_threads(csr)), &words, place)?
+        };
         layout.columns = columns;
         Ok(layout)
     }
@@ -134,6 +138,27 @@ impl Portable for SlicedLayout {
             ..*self
         })
     }
+}
+
+impl Convertible for SlicedLayout {
+    fn transposed<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        conjugate: bool,
+    ) -> Result<Matrix<T, Self, L>> {
+        let &Self { name, height, alignment, .. } = &*a.layout;
+        let transposed = a.transposed_csr(queue, conjugate)?;
+        if name == "ell" { transposed.to_ell(queue) } else { transposed.to_sellp(queue, height, alignment) }
+    }
+
+    unsafe fn multiply_block<T: Element, L>(
+        a: &Matrix<T, Self, L>,
+        queue: &Queue,
+        product: BlockProduct<T>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { block::multiply(a, queue, product) }
+    }
 
     unsafe fn to_csr<T: Element>(
         self: &Arc<Self>,
@@ -148,6 +173,8 @@ impl Portable for SlicedLayout {
 impl Addressable for SlicedLayout {
     const TWINS: &'static [&'static str] =
         &[PATTERN_SOURCE, STRUCT_SOURCE, include_str!("lay_out.cu"), CONVERT_SOURCE];
+    const BLOCK_TWINS: &'static [&'static str] =
+        &[PATTERN_SOURCE, STRUCT_SOURCE, "typedef Sliced Layout;", BLOCK_SOURCE];
     const DROPS_ZEROS: bool = false;
 
     fn fields(&self) -> Vec<u64> {
@@ -159,11 +186,13 @@ impl Addressable for SlicedLayout {
         on_host(&self.starts)[row / self.height] as usize + position * self.height + row % self.height
     }
 
+    #[inline(always)]
     fn each(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
         let columns = on_host(&self.columns);
-        self.slots_of(row)
-            .take_while(|&slot| columns[slot] > 0)
-            .for_each(|slot| visit(columns[slot] as usize - 1, slot));
+        for slot in self.slots_of(row) {
+            let Some(column) = columns[slot].checked_sub(1) else { break };
+            visit(column as usize, slot);
+        }
     }
 }
 

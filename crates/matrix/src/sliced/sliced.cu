@@ -6,8 +6,15 @@ struct Sliced {
     __device__ u64 slot(u32 row, u32 position, u32) const { return starts[row / u32(height)] + position * height + row % u32(height); }
     __device__ u64 end(u32 row) const { return starts[row / u32(height) + 1]; }
 
-    template <class Visit> __device__ void each(u32 row, Visit visit) const {
-        for (u64 at = slot(row, 0, 0); at < end(row) && columns[at]; at += height) visit(columns[at] - 1, at);
+    struct Row {
+        u64 first;
+        u32 step, length;
+        const u32* columns;
+        __device__ u64 slot(u32 position) const { return first + u64(position) * step; }
+        __device__ u32 column(u32 position) const { return columns[slot(position)] - 1; }
+    };
+    __device__ Row row(u32 row) const {
+        return {slot(row, 0, 0), u32(height), u32((end(row) - starts[row / u32(height)]) / height), columns};
     }
 
     template <class V, class T> __device__ T sum(u32 row, Operands<V, T> in) const {

@@ -25,7 +25,7 @@ pub(crate) struct Device {
     pub processors: usize,
     /// The compute capability, as 90 for 9.0.
     pub architecture: u32,
-    pub(super) stream: sys::CUstream,
+    pub stream: sys::CUstream,
     pub(super) modules: Mutex<HashMap<String, Module>>,
     pub(super) twins: Mutex<HashMap<TwinKey, sys::CUfunction>>,
     /// Page-locked memory that no machine uses now, by address and size. Locking takes a millisecond.
@@ -40,7 +40,7 @@ unsafe impl Send for Device {}
 unsafe impl Sync for Device {}
 
 /// While this lives, a device's context is the thread's current one. The caller's comes back on drop.
-pub(super) struct Current(std::marker::PhantomData<*const ()>);
+pub(crate) struct Current(std::marker::PhantomData<*const ()>);
 
 impl Current {
     fn push(context: sys::CUcontext) -> Result<Self> {
@@ -115,7 +115,7 @@ impl Device {
         }
     }
 
-    pub(super) fn enter(&self) -> Result<Current> {
+    pub fn enter(&self) -> Result<Current> {
         Current::push(self.context)
     }
 

@@ -1,0 +1,190 @@
+//! Y = α·op(A)·X + β·Y for blocks of vectors.
+
+use rayon::prelude::*;
+use reticulite_queue::{Element, Queue, Result, Twin, View, ViewMut, ensure, simd};
+
+use crate::convert::Addressable;
+use crate::matrix::expect_vector;
+use crate::twin::{Disjoint, words};
+use crate::{Convertible, Matrix};
+
+/// The kernels that work on any struct with the typedef `Layout`.
+pub(crate) const BLOCK_SOURCE: &str = include_str!("block.cu");
+
+/// Rows that go through all the vectors before the next rows do, so that their entries are read once.
+const BAND: usize = 128;
+
+/// How a block of vectors lies in one array, and how many vectors it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vectors {
+    /// The vectors' elements for one row are together. This is the faster one.
+    RowMajor(usize),
+    /// One whole vector follows another.
+    ColumnMajor(usize),
+}
+
+impl Vectors {
+    /// How many there are.
+    pub fn count(self) -> usize {
+        let (Self::RowMajor(count) | Self::ColumnMajor(count)) = self;
+        count
+    }
+}
+
+/// Which form of the matrix a product takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A
+    Plain,
+    /// Aᵀ
+    Transposed,
+    /// Aᴴ
+    Adjoint,
+}
+
+/// A block product whose sizes and locations have been checked against its matrix.
+pub struct BlockProduct<'a, T> {
+    vectors: Vectors,
+    alpha: T,
+    x: View<'a, T>,
+    beta: T,
+    y: ViewMut<'a, T>,
+}
+
+impl<T: Element, F: Convertible, L> Matrix<T, F, L> {
+    /// Y = α·op(A)·X + β·Y. With β = 0, Y is not read. All three live where the queue runs.
+    ///
+    /// Scattering along rows would need atomic sums, whose bits vary. So the first product with a transposed
+    /// form makes that form in CSR, and the matrix keeps it. A packed matrix also keeps a plain CSR copy.
+    pub fn multiply_block<'a>(
+        &self,
+        queue: &Queue,
+        (form, vectors): (Form, Vectors),
+        alpha: T,
+        x: impl Into<View<'a, T>>,
+        beta: T,
+        y: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (x, y, count) = (x.into(), y.into(), vectors.count());
+        let (rows, cols) =
+            if form == Form::Plain { (self.rows(), self.cols()) } else { (self.cols(), self.rows()) };
+        self.expect_on(queue)?;
+        ensure!(count <= crate::MAX_DIMENSION, "a block has at most {} vectors", crate::MAX_DIMENSION);
+        expect_vector(queue, "x", x, cols * count)?;
+        expect_vector(queue, "y", y.view(), rows * count)?;
+        match (form, count) {
+            (_, 0) => Ok(()),
+            (Form::Plain, 1) => self.multiply(queue, alpha, x, beta, y),
+            (_, 1) => self.kept_csr(queue, form)?.multiply(queue, alpha, x, beta, y),
+            // SAFETY: the sizes and locations were checked above.
+            (Form::Plain, _) => unsafe {
+                F::multiply_block(self, queue, BlockProduct { vectors, alpha, x, beta, y })
+            },
+            _ => self.kept_csr(queue, form)?.multiply_block(queue, (Form::Plain, vectors), alpha, x, beta, y),
+        }
+    }
+}
+
+/// # Safety
+/// The product was checked against this matrix and queue.
+pub(crate) unsafe fn multiply<T: Element, F: Addressable, L>(
+    a: &Matrix<T, F, L>,
+    queue: &Queue,
+    product: BlockProduct<T>,
+) -> Result<()> {
+    let BlockProduct { vectors, alpha, x, beta, y } = product;
+    let (count, (rows, cols)) = (vectors.count(), a.layout.shape());
+    let packet = 16 / size_of::<T>();
+    let aligned = count % packet == 0 && (x.address() | y.address()) % 16 == 0;
+    let (name, per_thread) = match vectors {
+        Vectors::ColumnMajor(_) => ("by_columns", count),
+        _ if !aligned => ("by_elements", 2),
+        _ if count < 8 * packet => ("by_packets", packet),
+        _ => ("by_packet_pairs", 2 * packet),
+    };
+    let lanes = count.div_ceil(per_thread).min(32);
+    let twin =
+        Twin { source: F::BLOCK_TWINS, name, kind: T::KIND, threads: rows.div_ceil(256 / lanes) * 256 };
+    let words =
+        words![a.layout.fields(), rows, cols, count, lanes, alpha.parts(), beta.parts(), a.values, x, y];
+    let rust = || {
+        let (values, x, y) = (a.values.host()?, x.host()?, Disjoint::new(y.host_mut()?));
+        let job = Job { layout: &*a.layout, count, alpha, beta, values, x, y };
+        (0..rows.div_ceil(BAND)).into_par_iter().with_min_len(4).for_each(|band| {
+            let rows = band * BAND..rows.min((band + 1) * BAND);
+            match vectors {
+                Vectors::RowMajor(_) => simd!(job.band::<true>(rows)),
+                Vectors::ColumnMajor(_) => simd!(job.band::<false>(rows)),
+            }
+        });
+        Ok(())
+    };
+    // SAFETY: the caller's promise, and the packet kernels get only aligned blocks.
+    unsafe { queue.twin(twin, &words, rust) }
+}
+
+struct Job<'a, F, T> {
+    layout: &'a F,
+    count: usize,
+    alpha: T,
+    beta: T,
+    values: &'a [T],
+    x: &'a [T],
+    y: Disjoint<T>,
+}
+
+impl<F: Addressable, T: Element> Job<'_, F, T> {
+    #[inline(always)]
+    fn band<const ROW_MAJOR: bool>(&self, rows: std::ops::Range<usize>) {
+        let mut first = 0;
+        while first < self.count {
+            first += match self.count - first {
+                24.. if ROW_MAJOR => self.tile::<ROW_MAJOR, 24>(rows.clone(), first),
+                8.. => self.tile::<ROW_MAJOR, 8>(rows.clone(), first),
+                3.. => self.tile::<ROW_MAJOR, 3>(rows.clone(), first),
+                _ => self.tile::<ROW_MAJOR, 1>(rows.clone(), first),
+            };
+        }
+    }
+
+    /// Does `WIDTH` vectors, with their sums in registers, and returns that number.
+    #[inline(always)]
+    fn tile<const ROW_MAJOR: bool, const WIDTH: usize>(
+        &self,
+        rows: std::ops::Range<usize>,
+        first: usize,
+    ) -> usize {
+        let (&Self { layout, count, alpha, beta, values, x, .. }, (height, width)) =
+            (self, self.layout.shape());
+        for row in rows {
+            let mut sums = [T::zero(); WIDTH];
+            layout.each(
+                row,
+                #[inline(always)]
+                |column, slot| {
+                    let x = if ROW_MAJOR {
+                        &x[column * count + first..][..WIDTH]
+                    } else {
+                        &x[first * width + column..][..(WIDTH - 1) * width + 1]
+                    };
+                    for lane in 0..WIDTH {
+                        sums[lane] += values[slot] * x[if ROW_MAJOR { lane } else { lane * width }];
+                    }
+                },
+            );
+            let finish = |y: &mut [T], sums: &[T]| match beta.is_zero() {
+                true => y.iter_mut().zip(sums).for_each(|(y, &sum)| *y = alpha * sum),
+                false => y.iter_mut().zip(sums).for_each(|(y, &sum)| *y = alpha * sum + beta * *y),
+            };
+            // SAFETY: each band has its own rows of y.
+            let part = |at: usize, len: usize| unsafe { self.y.part(at..at + len) };
+            if ROW_MAJOR {
+                finish(part(row * count + first, WIDTH), &sums);
+            } else {
+                (0..WIDTH)
+                    .for_each(|lane| finish(part((first + lane) * height + row, 1), &sums[lane..=lane]));
+            }
+        }
+        WIDTH
+    }
+}

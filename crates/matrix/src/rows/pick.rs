@@ -1,0 +1,118 @@
+//! Matrices whose every row is a run of another's entries: triangles and permutations.
+
+use reticulite_queue::{Buffer, Element, Queue, Result, View, ensure};
+
+use super::twin;
+use crate::matrix::expect_vector;
+use crate::twin::{entry_threads, fill_rows, flag, map_rows, to_offsets, words};
+use crate::{Csr, CsrLayout, Matrix};
+
+const WHAT: &str = "a part of a matrix";
+
+/// A side of the diagonal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Triangle {
+    /// The diagonal and what is below it.
+    Lower,
+    /// What is below the diagonal.
+    StrictlyLower,
+    /// The diagonal and what is above it.
+    Upper,
+    /// What is above the diagonal.
+    StrictlyUpper,
+    /// The diagonal alone.
+    Diagonal,
+}
+
+impl<T: Element, L> Csr<T, L> {
+    /// The entries on one side of the diagonal.
+    pub fn triangle(&self, queue: &Queue, triangle: Triangle) -> Result<Self> {
+        self.expect_on(queue)?;
+        // The first column and the one past the last, as distances from the diagonal.
+        let bounds = match triangle {
+            Triangle::Lower => (None, Some(1)),
+            Triangle::StrictlyLower => (None, Some(0)),
+            Triangle::Upper => (Some(0), None),
+            Triangle::StrictlyUpper => (Some(1), None),
+            Triangle::Diagonal => (Some(0), Some(1)),
+        };
+        self.pick(queue, None, bounds)
+    }
+
+    /// The matrix whose row i is row `order[i]` of this one.
+    pub fn permute_rows<'a>(&self, queue: &Queue, order: impl Into<View<'a, u32>>) -> Result<Self> {
+        let (order, rows) = (order.into(), self.rows());
+        self.expect_on(queue)?;
+        expect_vector(queue, "the permutation", order, rows)?;
+        let (mut seen, mut fails) = (Buffer::<u32>::zeros(queue, WHAT, rows)?, flag(queue)?);
+        let words = words![order, rows, seen, fails];
+        let rust = || {
+            let seen = seen.host_mut()?;
+            let is_new =
+                |&row: &u32| seen.get_mut(row as usize).is_some_and(|seen| std::mem::replace(seen, 1) == 0);
+            fails.host_mut()?[0] = (!order.host()?.iter().all(is_new)).into();
+            Ok(())
+        };
+        // SAFETY: the kernel tests each index before it uses it.
+        unsafe { queue.twin(twin::<T>("test_permutation", rows), &words, rust)? };
+        ensure!(fails.to_vec()?[0] == 0, "the permutation does not hold each of 0..{rows} once");
+        self.pick(queue, Some(order), (None, None))
+    }
+
+    /// The square matrix whose entry (i, j) is entry (`order[i]`, `order[j]`) of this one.
+    pub fn permute<'a>(&self, queue: &Queue, order: impl Into<View<'a, u32>>) -> Result<Self> {
+        let order = order.into();
+        ensure!(
+            self.rows() == self.cols(),
+            "a {} × {} matrix has no symmetric permutation",
+            self.rows(),
+            self.cols()
+        );
+        self.permute_rows(queue, order)?.transpose(queue)?.permute_rows(queue, order)?.transpose(queue)
+    }
+
+    /// `order` is a permutation where the matrix lives.
+    fn pick(
+        &self,
+        queue: &Queue,
+        order: Option<View<u32>>,
+        (from, to): (Option<usize>, Option<usize>),
+    ) -> Result<Self> {
+        let (a, rows) = (&*self.layout, self.rows());
+        let (mut starts, mut offsets) =
+            (Buffer::<u64>::zeros(queue, WHAT, rows)?, Buffer::<u64>::zeros(queue, WHAT, rows + 1)?);
+        let words = words![a, order, from.unwrap_or(usize::MAX), to.unwrap_or(usize::MAX), starts, offsets];
+        let measure = || {
+            let (a, order) = (a.host(), order.map(View::host).transpose()?);
+            let seek = |row: usize, distance: Option<usize>, otherwise: usize| {
+                let row = order.map_or(row, |order| order[row] as usize);
+                let passed =
+                    |distance| a.columns(row).partition_point(|&column| (column as usize) < row + distance);
+                distance
+                    .map_or(a.offsets[row + otherwise], |distance| a.offsets[row] + passed(distance) as u64)
+            };
+            map_rows(starts.host_mut()?, rows, |row| seek(row, from, 0))?;
+            let starts = starts.host()?;
+            map_rows(offsets.host_mut()?, rows, |row| seek(row, to, 1) - starts[row])
+        };
+        // SAFETY: each thread reads one row of the matrix, and writes its own start and length.
+        unsafe { queue.twin(twin::<T>("measure_runs", rows), &words, measure)? };
+        let entries = to_offsets(queue, &mut offsets)?;
+        let mut part = CsrLayout { cols: a.cols, offsets, columns: Buffer::zeros(queue, WHAT, entries)? };
+        let mut values = Buffer::zeros(queue, WHAT, entries)?;
+        let (words, threads) = (words![a, self.values, starts, part, values], entry_threads(&part));
+        let copy = || {
+            let (starts, offsets, columns, from) =
+                (starts.host()?, part.offsets.host()?, a.columns.host()?, self.values.host()?);
+            fill_rows(offsets, part.columns.host_mut()?, |row, to| {
+                to.copy_from_slice(&columns[starts[row] as usize..][..to.len()])
+            })?;
+            fill_rows(offsets, values.host_mut()?, |row, to| {
+                to.copy_from_slice(&from[starts[row] as usize..][..to.len()])
+            })
+        };
+        // SAFETY: each run lies within a row of the matrix.
+        unsafe { queue.twin(twin::<T>("copy_runs", threads), &words, copy)? };
+        Ok(Matrix::from_parts(part.into(), values.into(), None))
+    }
+}

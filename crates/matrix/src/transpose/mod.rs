@@ -1,0 +1,134 @@
+//! Transposes and conjugates.
+
+mod cpu;
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use reticulite_queue::{Buffer, Element, Location, Queue, Recorder, Result, RowKernel, Twin};
+
+use crate::csr::PATTERN_SOURCE;
+use crate::twin::{entry_threads, flag, gpu_only, to_offsets, words};
+use crate::{Convertible, Csr, CsrLayout, Dense, DenseLayout, Layout, Matrix};
+
+const WHAT: &str = "a transpose";
+/// The longest row that is sorted by counting, here and in `transpose.cu`.
+const SHORT: usize = 256;
+
+fn twin<T: Element>(name: &'static str, threads: usize) -> Twin {
+    Twin { source: &[PATTERN_SOURCE, include_str!("transpose.cu")], name, kind: T::KIND, threads }
+}
+
+fn mapped<T: Element>(value: T, conjugate: bool) -> T {
+    if conjugate { value.conjugate() } else { value }
+}
+
+impl<T: Element, F: Convertible, L> Matrix<T, F, L> {
+    /// Aᵀ, in the same format.
+    pub fn transpose(&self, queue: &Queue) -> Result<Self> {
+        F::transposed(self, queue, false)
+    }
+
+    /// The conjugate transpose Aᴴ, in the same format.
+    pub fn adjoint(&self, queue: &Queue) -> Result<Self> {
+        F::transposed(self, queue, true)
+    }
+
+    /// The matrix with each value conjugated. It shares its indices with this one.
+    pub fn conjugate(&self, queue: &Queue) -> Result<Self> {
+        self.expect_on(queue)?;
+        if !T::KIND.is_complex() {
+            return Ok(self.clone());
+        }
+        let (q, mut values) = (Recorder::new(queue), Buffer::zeros(queue, "a conjugate", self.entries())?);
+        let (from, to) = (q.constant(&self.values), q.output(T::KIND, self.entries()));
+        let program = q.program(|| q.set(to, from.conj()));
+        q.finish()?.run_with(program, &[], &mut [(to, values.view_mut())])?;
+        Ok(Self::from_parts(self.layout.clone(), values.into(), self.order.clone()))
+    }
+}
+
+pub(crate) fn csr<T: Element, L>(a: &Csr<T, L>, queue: &Queue, conjugate: bool) -> Result<Csr<T, L>> {
+    a.expect_on(queue)?;
+    let (from, mut values) = (&*a.layout, Buffer::zeros(queue, WHAT, a.entries())?);
+    // Most square matrices have a symmetric pattern, and then only their values move.
+    if a.rows() == a.cols() {
+        let mut fails = flag(queue)?;
+        let words = words![from, a.values, conjugate, values, fails];
+        let rust = || {
+            fails.host_mut()?[0] =
+                (!cpu::mirror(from.host(), a.values.host()?, conjugate, values.host_mut()?)).into();
+            Ok(())
+        };
+        // SAFETY: the matrix is square, and there is a new value for each entry.
+        unsafe { queue.twin(twin::<T>("mirror", entry_threads(from)), &words, rust)? };
+        if fails.to_vec()?[0] == 0 {
+            return Ok(Matrix::from_parts(a.layout.clone(), values.into(), None));
+        }
+    }
+    let (offsets, columns) =
+        (Buffer::zeros(queue, WHAT, a.cols() + 1)?, Buffer::zeros(queue, WHAT, a.entries())?);
+    let mut to = CsrLayout { cols: a.rows(), offsets, columns };
+    let words = words![from, to.offsets];
+    let rust = || {
+        cpu::scatter(
+            from.host(),
+            a.values.host()?,
+            conjugate,
+            (to.offsets.host_mut()?, to.columns.host_mut()?, values.host_mut()?),
+        )
+    };
+    // SAFETY: there is a count for each column.
+    unsafe { queue.twin(twin::<T>("count_columns", entry_threads(from)), &words, rust)? };
+    if queue.location() != Location::Host {
+        // Entries reach their new rows in any order, so those are sorted afterwards.
+        let entries = to_offsets(queue, &mut to.offsets)?;
+        let (keys, loose) =
+            (Buffer::<u32>::zeros(queue, WHAT, entries)?, Buffer::<T>::zeros(queue, WHAT, entries)?);
+        let (cursors, long) = (
+            Buffer::<u32>::zeros(queue, WHAT, to.rows())?,
+            Buffer::<u32>::zeros(queue, WHAT, 1 + entries / SHORT)?,
+        );
+        let sorting = words![to, values, keys, loose, long];
+        // SAFETY: the offsets count the entries of each column, and `long` has room for every long row.
+        unsafe {
+            queue.twin(
+                twin::<T>("scatter", entry_threads(from)),
+                &words![from, a.values, conjugate, to.offsets, cursors, keys, loose],
+                gpu_only,
+            )?;
+            queue.twin(twin::<T>("sort_short_rows", entry_threads(from)), &sorting, gpu_only)?;
+            queue.twin(twin::<T>("sort_long_rows", 256 * (entries / SHORT).min(1024)), &sorting, gpu_only)?;
+        }
+    }
+    Ok(Matrix::from_parts(Arc::new(to), values.into(), None))
+}
+
+pub(crate) fn dense<T: Element, L>(a: &Dense<T, L>, queue: &Queue, conjugate: bool) -> Result<Dense<T, L>> {
+    const TILE: usize = 32;
+    a.expect_on(queue)?;
+    let ((rows, cols), mut values) = (a.layout.shape(), Buffer::zeros(queue, WHAT, a.entries())?);
+    let words = words![rows, cols, a.values, conjugate, values];
+    let rust = || {
+        let from = a.values.host()?;
+        values.host_mut()?.par_chunks_mut(TILE * cols.max(1)).enumerate().for_each(|(band, to)| {
+            for (j, column) in from.chunks_exact(rows).enumerate() {
+                to[j..]
+                    .iter_mut()
+                    .step_by(cols)
+                    .zip(&column[band * TILE..])
+                    .for_each(|(to, &value)| *to = mapped(value, conjugate));
+            }
+        });
+        Ok(())
+    };
+    // SAFETY: both arrays have rows × cols values.
+    unsafe {
+        queue.twin(
+            twin::<T>("transpose_dense", 256 * rows.div_ceil(TILE) * cols.div_ceil(TILE)),
+            &words,
+            rust,
+        )?
+    };
+    Ok(Matrix::from_parts(Arc::new(DenseLayout::new((cols, rows))), values.into(), None))
+}

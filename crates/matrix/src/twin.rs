@@ -1,0 +1,132 @@
+//! What the Rust and CUDA twins of the set-up algorithms share.
+
+use rayon::prelude::*;
+use reticulite_queue::{Buffer, Queue, Result, RowKernel, View, ViewMut};
+
+use crate::CsrLayout;
+
+/// Rows that a rayon job takes at least.
+pub(crate) const JOB_ROWS: usize = 4096;
+
+/// Something that a kernel takes as an argument.
+pub(crate) trait Argument {
+    fn append(&self, words: &mut Vec<u64>);
+}
+
+macro_rules! arguments {
+    ($([$($generic:ident)?] $type:ty: |$value:ident| $words:expr;)+) => {$(
+        impl$(<$generic>)? Argument for $type {
+            fn append(&self, words: &mut Vec<u64>) {
+                let $value = self;
+                words.extend($words);
+            }
+        }
+    )+};
+}
+
+arguments! {
+    [] usize: |count| [*count as u64];
+    [] bool: |flag| [u64::from(*flag)];
+    [] f64: |number| [number.to_bits()];
+    [] (f64, f64): |parts| [parts.0.to_bits(), parts.1.to_bits()];
+    [] Vec<u64>: |words| words;
+    [] CsrLayout: |layout| layout.words();
+    [T] Buffer<T>: |buffer| [buffer.address()];
+    [T] View<'_, T>: |view| [view.address()];
+    [T] ViewMut<'_, T>: |view| [view.address()];
+    [T] Option<View<'_, T>>: |view| [view.as_ref().map_or(0, View::address)];
+}
+
+/// A kernel's arguments, as its words.
+macro_rules! words {
+    ($($argument:expr),* $(,)?) => {{
+        use $crate::twin::Argument as _;
+        let mut words = Vec::new();
+        $($argument.append(&mut words);)*
+        words
+    }};
+}
+pub(crate) use words;
+
+/// The Rust twin of a kernel whose work the CPU does another way.
+pub(crate) fn gpu_only() -> Result<()> {
+    Ok(())
+}
+
+/// The threads for a kernel that calls `each_entry`.
+pub(crate) fn entry_threads(csr: &CsrLayout) -> usize {
+    csr.columns.len().div_ceil(8)
+}
+
+/// A slice that threads use at places that they know to be theirs alone.
+pub(crate) struct Disjoint<T>(*mut [T]);
+
+// SAFETY: no two threads touch the same element.
+unsafe impl<T: Send> Sync for Disjoint<T> {}
+
+impl<T: Copy> Disjoint<T> {
+    pub fn new(items: &mut [T]) -> Self {
+        Self(items)
+    }
+
+    /// # Safety
+    /// The slice is still borrowed, and nothing else uses these elements while the result lives.
+    #[inline(always)]
+    #[expect(clippy::mut_from_ref)]
+    pub unsafe fn part(&self, range: std::ops::Range<usize>) -> &mut [T] {
+        assert!(range.start <= range.end && range.end <= self.0.len());
+        // SAFETY: the range is within the slice, and the rest is the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.0.cast::<T>().add(range.start), range.len()) }
+    }
+
+    /// # Safety
+    /// As for [`part`](Self::part).
+    #[inline(always)]
+    pub unsafe fn write(&self, index: usize, value: T) {
+        // SAFETY: the caller's promise.
+        unsafe { self.part(index..index + 1)[0] = value }
+    }
+}
+
+pub(crate) fn each_row(rows: usize, visit: impl Fn(usize) + Send + Sync) -> Result<()> {
+    (0..rows).into_par_iter().with_min_len(JOB_ROWS).for_each(visit);
+    Ok(())
+}
+
+/// Sets each of the first `rows` results to a function of its index.
+pub(crate) fn map_rows<U: Send>(
+    results: &mut [U],
+    rows: usize,
+    of_row: impl Fn(usize) -> U + Sync,
+) -> Result<()> {
+    results[..rows]
+        .par_iter_mut()
+        .with_min_len(JOB_ROWS)
+        .enumerate()
+        .for_each(|(row, result)| *result = of_row(row));
+    Ok(())
+}
+
+/// Calls `fill(row, part)` with each row's part of an array that has an element for each entry.
+pub(crate) fn fill_rows<U: Copy + Send>(
+    offsets: &[u64],
+    items: &mut [U],
+    fill: impl Fn(usize, &mut [U]) + Sync,
+) -> Result<()> {
+    let items = Disjoint::new(items);
+    each_row(offsets.len() - 1, |row| {
+        // SAFETY: offsets rise, so the rows' ranges do not overlap.
+        fill(row, unsafe { items.part(offsets[row] as usize..offsets[row + 1] as usize) })
+    })
+}
+
+/// Turns counts into offsets, and returns their total. The last count must be 0.
+pub(crate) fn to_offsets(queue: &Queue, counts: &mut Buffer<u64>) -> Result<usize> {
+    queue.scan(counts)?;
+    Ok(counts.view().slice(counts.len() - 1..counts.len())?.read()?[0] as usize)
+}
+
+/// A word that kernels set to report what they found.
+pub(crate) fn flag(queue: &Queue) -> Result<Buffer<u64>> {
+    Buffer::zeros(queue, "a flag", 1)
+}
