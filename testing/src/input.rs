@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use reticulite::io::{self, Columns, Contents};
 use reticulite::queue::Kind;
 use reticulite::{Csr, Element, Options, Queue, gallery};
@@ -105,7 +106,11 @@ impl Loaded<'_> {
 
 /// Numbers that are uniform in (−1, 1), and the same in every run.
 pub fn random_values<T: Element>(len: usize) -> Vec<T> {
-    let mut generator = fastrand::Rng::with_seed(1);
-    let mut draw = || 2.0 * generator.f64() - 1.0;
-    (0..len).map(|_| T::from_parts(draw(), draw())).collect()
+    let mut values = bytemuck::zeroed_vec(len);
+    values.par_chunks_mut(1 << 16).enumerate().for_each(|(chunk, values)| {
+        let mut generator = fastrand::Rng::with_seed(chunk as u64);
+        let mut draw = || 2.0 * generator.f64() - 1.0;
+        values.fill_with(|| T::from_parts(draw(), draw()));
+    });
+    values
 }

@@ -1,6 +1,10 @@
 //! The `reticulite` command.
 
+mod convert;
+mod info;
 mod input;
+mod matlab;
+mod output;
 mod solve;
 mod summary;
 mod tester;
@@ -26,6 +30,10 @@ enum Command {
     /// Solve Ax = b for each matrix
     #[command(args_override_self = true)]
     Solve(solve::Arguments),
+    /// Describe each matrix's structure, with a spy plot
+    Info(info::Arguments),
+    /// Write a matrix in the format that an extension names: .mtx, .petsc or .npz, then .gz or .bz2 if wanted
+    Convert(convert::Arguments),
     /// Time an operation in each format, and check it against a reference
     #[command(args_override_self = true)]
     Test(tester::Arguments),
@@ -43,6 +51,8 @@ fn main() -> ExitCode {
     env_logger::init();
     let outcome = match Arguments::parse().command {
         Command::Solve(arguments) => solve::run(&arguments),
+        Command::Info(arguments) => info::run(&arguments),
+        Command::Convert(arguments) => convert::run(&arguments),
         Command::Test(arguments) => tester::run(&arguments),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| complain(&error)) as u8)
@@ -57,7 +67,7 @@ fn for_each(
         Ok(worst.max(match job(source) {
             Ok(passed) if passed => Status::Passed,
             Ok(_) => Status::Failed,
-            Err(error) if error.is::<summary::CannotPrint>() => return Err(error),
+            Err(error) if error.is::<output::CannotPrint>() => return Err(error),
             Err(error) if names_a_file(&error) => complain(&error),
             Err(error) => complain(&error.context(source.to_string())),
         }))
@@ -69,8 +79,6 @@ fn names_a_file(error: &anyhow::Error) -> bool {
 }
 
 fn complain(error: &anyhow::Error) -> Status {
-    use std::io::Write;
-    // With standard error closed too, the exit status is all that is left.
-    let _ = writeln!(std::io::stderr(), "reticulite: {error:#}");
+    output::remark(format_args!("{error:#}"));
     Status::BadInput
 }

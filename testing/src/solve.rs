@@ -13,7 +13,7 @@ use reticulite::queue::{self, with_kind};
 use reticulite::{Csr, DeviceChoice, Element, Error, Location, Options, Queue, Solver};
 
 use crate::input::{Loaded, Source, host_queue, random_values};
-use crate::summary::Summary;
+use crate::summary::{Style, Summary};
 use crate::{Status, for_each};
 
 #[derive(clap::Args)]
@@ -36,8 +36,14 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZeroUsize,
     /// Print one JSON object for each matrix, and nothing else
-    #[arg(long)]
+    #[arg(long, conflicts_with = "output")]
     json: bool,
+    /// How to print the outcome
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
+    output: Style,
+    /// With --output matlab, give the residual every K iterations
+    #[arg(long, value_name = "K", default_value_t = 0, requires = "output")]
+    verbose: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -144,7 +150,13 @@ impl<T: Element> System<T> {
             Some(path) if summary.converged() => io::write_columns(path, self.b.rows, self.b.cols, &x),
             _ => Ok(()),
         };
-        summary.print(source, &self.a, read, arguments.json)?;
+        summary.print(
+            source,
+            &self.a,
+            read,
+            if arguments.json { Style::Json } else { arguments.output },
+            arguments.verbose,
+        )?;
         written?;
         Ok(summary.converged())
     }
@@ -158,16 +170,21 @@ impl<T: Element> System<T> {
             let mut reports = Vec::new();
             for column in 0..self.b.cols {
                 let range = column * self.b.rows..(column + 1) * self.b.rows;
-                let mut progress = Progress::new(&arguments.options, T::KIND);
-                reports.push(
-                    match solver.solve_monitored(&self.b.values[range.clone()], &mut x[range], |i, r| {
-                        progress.show(i, r)
-                    }) {
-                        Ok(report) => report,
+                let (mut progress, mut visits) = (Progress::new(&arguments.options, T::KIND), Vec::new());
+                let monitor = |iterations, residual| {
+                    visits.push((iterations, Instant::now()));
+                    progress.show(iterations, residual)
+                };
+                let begin = Instant::now();
+                let report =
+                    match solver.solve_monitored(&self.b.values[range.clone()], &mut x[range], monitor) {
                         Err(Error::NotConverged(report)) => *report,
-                        Err(error) => return Err(error),
-                    },
-                );
+                        outcome => outcome?,
+                    };
+                reports.push((
+                    report,
+                    visits.into_iter().map(|(iterations, at)| (iterations, at - begin)).collect(),
+                ));
             }
             best = Some(Summary::new(reports, solver.setup_times()).or_faster(best));
         }

@@ -1,50 +1,46 @@
 //! The outcome of `solve` for one matrix, for people and as JSON.
 
-use std::fmt::{self, Write as _};
-use std::io::Write as _;
+use std::fmt::Write;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use reticulite::{Csr, Element, Report, Times};
 use serde_json::json;
 
 use crate::input::Source;
+use crate::matlab;
+use crate::output::{milliseconds, print_line};
 
-/// Marks the error that ends a command at once: standard output is closed or full.
-#[derive(Debug)]
-pub struct CannotPrint;
-
-impl fmt::Display for CannotPrint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("cannot write to standard output")
-    }
-}
-
-pub fn print_line(text: impl fmt::Display) -> Result<()> {
-    writeln!(std::io::stdout(), "{text}").context(CannotPrint)
-}
-
-/// To the microsecond.
-pub fn milliseconds(time: Duration) -> f64 {
-    time.as_micros() as f64 / 1e3
+/// How an outcome is printed.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Style {
+    /// A few lines for people
+    Text,
+    /// One object a line
+    Json,
+    /// The blocks that MAGMA's solver tester prints
+    Matlab,
 }
 
 /// One set-up, and a report for each right-hand side.
 pub struct Summary {
     reports: Vec<Report>,
+    /// For each report, the iterations and the time whenever the host looked in.
+    visits: Vec<matlab::Visits>,
     times: Times,
 }
 
 impl Summary {
     /// There is at least one report.
-    pub fn new(reports: Vec<Report>, setup: Times) -> Self {
+    pub fn new(solves: Vec<(Report, matlab::Visits)>, setup: Times) -> Self {
+        let (reports, visits): (Vec<_>, _) = solves.into_iter().unzip();
         let mut times = setup;
         for report in &reports {
             times.solve += report.times.solve;
             times.transfer += report.times.transfer - setup.transfer;
             times.compile += report.times.compile - setup.compile;
         }
-        Self { reports, times }
+        Self { reports, visits, times }
     }
 
     /// The faster of two runs, with the compilation that the first paid for.
@@ -61,14 +57,22 @@ impl Summary {
         self.reports.iter().all(|report| report.converged)
     }
 
+    /// `every` is how many iterations apart the rows of a MATLAB history are, or 0 for none.
     pub fn print<T: Element>(
         &self,
         source: &Source,
         a: &Csr<T>,
         read: Duration,
-        as_json: bool,
+        style: Style,
+        every: usize,
     ) -> Result<()> {
-        if as_json { print_line(self.json(source, a, read)) } else { print_line(self.text(source, a, read)?) }
+        match style {
+            Style::Text => print_line(self.text(source, a, read)?),
+            Style::Json => print_line(self.json(source, a, read)),
+            Style::Matlab => self.reports.iter().zip(&self.visits).try_for_each(|(report, visits)| {
+                print_line(matlab::blocks(source, a, report, visits, every))
+            }),
+        }
     }
 
     fn json<T: Element>(&self, source: &Source, a: &Csr<T>, read: Duration) -> serde_json::Value {

@@ -24,4 +24,4 @@ mod text;
 pub use contents::{Columns, Contents, System, Vectors};
 pub use error::{Error, Result};
 pub use input::{read, read_columns};
-pub use output::{check_matrix_output, check_output, write, write_columns};
+pub use output::{check_matrix_output, check_output, keeps_rhs, write, write_columns};

@@ -68,6 +68,11 @@ pub fn check_matrix_output(path: impl AsRef<Path>) -> Result<()> {
     format(path.as_ref()).map(drop).map_err(|error| error.in_file(path))
 }
 
+/// Whether [`write()`] stores right-hand sides in a file of this name.
+pub fn keeps_rhs(path: impl AsRef<Path>) -> bool {
+    matches!(format(path.as_ref()), Ok(Format::Petsc))
+}
+
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }

@@ -22,10 +22,12 @@ mod solver;
 use std::path::Path;
 
 pub use error::{Error, Result};
-pub use options::{Criterion, DeviceChoice, FormatChoice, Options, Precision, PrecondChoice, SolverChoice};
+pub use options::{
+    Criterion, DeviceChoice, FormatChoice, Options, Precision, PrecondChoice, Scaling, SolverChoice,
+};
 pub use report::{Report, Times};
 pub use reticulite_krylov::Reason;
-pub use reticulite_matrix::{Bcsr, Callback, Csr, Dense, Ell, Operator, Packed, SellP, Symmetry};
+pub use reticulite_matrix::{Bcsr, Callback, Csr, Dense, Ell, Hyb, Operator, Packed, SellP, Symmetry};
 pub use reticulite_queue::{Buffer, Complex32, Complex64, Element, Location, Queue};
 pub use solver::Solver;
 pub use {

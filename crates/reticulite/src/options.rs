@@ -37,6 +37,9 @@ pub struct Options {
     /// What SELL-P's slice widths are a multiple of
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub alignment: usize,
+    /// Iterate as if on DAD, with D from the diagonal or from the rows' norms
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub mscale: Scaling,
     /// auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     pub device: DeviceChoice,
@@ -113,8 +116,24 @@ pub enum FormatChoice {
     /// Rows padded to the longest of their slice
     #[value(alias = "sell-p")]
     Sellp,
+    /// Padded slices and a remainder of long rows: the packed format by another name
+    Hyb,
     /// Compressed rows of square blocks
     Bcsr,
+}
+
+/// A symmetric scaling DAD of the matrix.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[non_exhaustive]
+pub enum Scaling {
+    /// No scaling
+    #[default]
+    #[value(alias = "none")]
+    Noscale,
+    /// D² is one over the diagonal's absolute values
+    Unitdiag,
+    /// D² is one over the rows' Euclidean norms
+    Unitrow,
 }
 
 /// An element type, by its letter in BLAS.
@@ -232,6 +251,7 @@ impl Options {
     pub(crate) fn storage(&self) -> Format {
         match self.format {
             FormatChoice::Auto => Format::Packed,
+            FormatChoice::Hyb => Format::Hyb,
             FormatChoice::Csr => Format::Csr,
             FormatChoice::Ell => Format::Ell,
             FormatChoice::Sellp => {

@@ -18,6 +18,10 @@ pub struct Report {
     pub residual: f64,
     /// The initial relative residual, then the method's own after each iteration.
     pub history: Vec<f64>,
+    /// The method's products with the matrix.
+    pub products: usize,
+    /// ‖b‖, which the residuals are relative to.
+    pub b_norm: f64,
     /// Where it ran.
     pub device: Location,
     /// The method that ran.
@@ -26,6 +30,8 @@ pub struct Report {
     pub preconditioner: &'static str,
     /// The format that the products used.
     pub format: &'static str,
+    /// The values that the format stores, padding included.
+    pub stored: usize,
     /// The preconditioner's entries over the matrix's.
     pub fill: f64,
     /// Repairs that set-up made, in words.

@@ -3,8 +3,10 @@
 use crate::krylov::{self, Driver, Problem};
 use crate::matrix::{Device, Identity, Pattern, Stored};
 use crate::queue::{Kind, Machine, Recorder, Result, Vector, ensure};
-use crate::relaxation::Jacobi;
-use crate::{Criterion, Csr, DeviceChoice, Element, Operator, Options, PrecondChoice, Queue, SolverChoice};
+use crate::relaxation::{Divisor, Jacobi};
+use crate::{
+    Criterion, Csr, DeviceChoice, Element, Operator, Options, PrecondChoice, Queue, Scaling, SolverChoice,
+};
 
 /// The A of Ax = b.
 #[derive(Clone, Copy)]
@@ -67,16 +69,29 @@ impl<T: Element> Setup<T> {
             "the options name Jacobi, and a preconditioner is given too"
         );
 
+        let scales = options.mscale != Scaling::Noscale;
+        ensure!(
+            !scales || (csr.is_some() && custom.is_none()),
+            "--mscale cannot scale an operator or a preconditioner of the caller's"
+        );
+        // A method on DAD with the preconditioner M is the method on A with DMD, and for Jacobi that is Jacobi.
+        let divisor = match options.mscale {
+            _ if wants_jacobi => Some(Divisor::Diagonal),
+            Scaling::Noscale => None,
+            Scaling::Unitdiag => Some(Divisor::AbsoluteDiagonal),
+            Scaling::Unitrow => Some(Divisor::RowNorms),
+        };
+
         let q = Recorder::new(queue);
         let mut stored = None;
         let a: &dyn Operator = match source {
             Source::Matrix(a) => stored.insert(Stored::new(&q, a, options.storage())?),
             Source::Operator(a, _) => a,
         };
-        let jacobi = wants_jacobi.then(|| Jacobi::new(&q, T::KIND, rows));
+        let jacobi = divisor.map(|divisor| Jacobi::new(&q, T::KIND, rows, divisor));
         let (m, preconditioner): (&dyn Operator, _) = match (custom, &jacobi) {
             (Some(custom), _) => (custom, "custom"),
-            (None, Some(jacobi)) => (jacobi, "jacobi"),
+            (None, Some(jacobi)) => (jacobi, if wants_jacobi { "jacobi" } else { "none" }),
             (None, None) => (&Identity, "none"),
         };
         let row_maxima =
@@ -122,7 +137,7 @@ impl<T: Element> Setup<T> {
         let repaired = self.jacobi.map_or(Ok(0), |jacobi| jacobi.load(&mut self.machine, a))?;
         if repaired > 0 {
             self.notes.push(format!(
-                "the diagonal is zero or absent in {repaired} of {} rows, where Jacobi uses 1",
+                "the diagonal is zero or absent in {repaired} of {} rows, which are divided by 1 instead",
                 a.rows()
             ));
         }

@@ -137,6 +137,9 @@ impl<T: Element> Solver<T> {
             iterations: outcome.history.len() - 1,
             residual: outcome.residual,
             history: outcome.history,
+            products: outcome.products,
+            b_norm: outcome.b_norm,
+            stored: self.setup.matrix.as_ref().map_or(0, |(_, stored)| stored.layout().slots()),
             device: queue.location(),
             solver: match self.setup.method {
                 SolverChoice::Cg => "cg",

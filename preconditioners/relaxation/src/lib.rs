@@ -2,4 +2,4 @@
 
 mod jacobi;
 
-pub use jacobi::Jacobi;
+pub use jacobi::{Divisor, Jacobi};

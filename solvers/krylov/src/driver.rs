@@ -52,6 +52,10 @@ pub struct Outcome {
     pub residual: f64,
     /// The initial relative residual, then the method's own after each iteration.
     pub history: Vec<f64>,
+    /// The method's products with the matrix.
+    pub products: usize,
+    /// ‖b‖.
+    pub b_norm: f64,
     /// Whether [`Driver::x`] holds a finite iterate. It does not if b or the initial guess was not finite.
     pub has_iterate: bool,
 }
@@ -88,24 +92,40 @@ struct Numbers {
     /// Whether a check also replaces the method's residual.
     replace: Scalar,
     slice: Scalar,
+    products: Scalar,
 }
 
 impl Driver {
     /// Records `method` and the programs around it.
-    pub fn new<'a>(
-        q: &'a Recorder,
-        problem: Problem<'a>,
-        method: impl FnOnce(&'a Recorder, System<'a>) -> Method<'a>,
+    pub fn new(
+        q: &Recorder,
+        problem: Problem,
+        method: impl for<'a> FnOnce(&'a Recorder, System<'a>) -> Method<'a>,
     ) -> Self {
         let Problem { a, m, kind, rows, work, row_maxima } = problem;
         let [b, x, correction, r] = [(); 4].map(|()| q.vector(kind, rows));
-        let [b_largest, x_largest, factor, b_norm, plain, equilibrated, replace, unit, weighted_b, pause] =
-            [(); 10].map(|()| q.variable(Kind::F64));
+        let [
+            b_largest,
+            x_largest,
+            factor,
+            b_norm,
+            plain,
+            equilibrated,
+            replace,
+            unit,
+            weighted_b,
+            pause,
+            products,
+        ] = [(); 11].map(|()| q.variable(Kind::F64));
         // About 50 ms of iterations. The clock has no say, so that every run gives the same bits.
         let budget: u64 = if q.queue().location() == Location::Host { 200_000_000 } else { 10_000_000_000 };
         let slice = (budget / work.max(1) as u64).clamp(1, LONGEST_SLICE as u64) as usize;
         let progress = Progress::new(q, slice + MAX_STEP_ITERATIONS);
-        let method = method(q, System { a, m, x: correction, r, progress });
+        let counted = |q: &Recorder, x| {
+            q.assign(products, products + 1.0);
+            a.apply(q, x)
+        };
+        let method = method(q, System { a: &counted, m, x: correction, r, progress });
         let weighted = |v: Vector| row_maxima.map(|maxima| select(maxima, v / maxima, 0.0));
         let weighted_norm = |v: Vector| weighted(v).map_or(Expr::from(0.0), |v| norm(q.value(v / unit)));
         let survey = q.program(|| {
@@ -120,6 +140,7 @@ impl Driver {
             q.assign(unit, weighted(b).map_or(Expr::from(0.0), largest));
             q.assign(weighted_b, weighted_norm(b));
             q.assign(progress.iterations, 0.0);
+            q.assign(products, 0.0);
             q.assign(progress.estimate, 0.0);
         });
         let check = q.program(|| {
@@ -144,8 +165,17 @@ impl Driver {
             q.repeat(usize::MAX, progress.unfinished().and(in_slice), |_| (method.step)());
         });
         let unscale = q.program(|| q.set(x, x * (1.0 / factor)));
-        let numbers =
-            Numbers { b_largest, x_largest, factor, b_norm, plain, equilibrated, replace, slice: pause };
+        let numbers = Numbers {
+            b_largest,
+            x_largest,
+            factor,
+            b_norm,
+            plain,
+            equilibrated,
+            replace,
+            slice: pause,
+            products,
+        };
         Self { b, x, advance, survey, scale, check, start, unscale, progress, numbers, slice }
     }
 
@@ -157,6 +187,8 @@ impl Driver {
                 reason: Reason::NotFinite,
                 residual: f64::NAN,
                 history: vec![f64::NAN],
+                products: 0,
+                b_norm: f64::NAN,
                 has_iterate: false,
             });
         };
@@ -183,7 +215,16 @@ impl Driver {
             (truth, replaced) = (solve.check(false)?, false);
         };
         solve.machine.run(self.unscale)?;
-        Ok(Outcome { reason, residual: truth.plain, history: solve.history, has_iterate: true })
+        let (products, b_norm) =
+            (solve.get(self.numbers.products)? as usize, solve.get(self.numbers.b_norm)? / factor);
+        Ok(Outcome {
+            reason,
+            residual: truth.plain,
+            history: solve.history,
+            products,
+            b_norm,
+            has_iterate: true,
+        })
     }
 }
 

@@ -107,3 +107,27 @@ pub fn assert_refused<T, E: Debug + ToString>(outcome: Result<T, E>, cause: &str
     let message = outcome.err().expect("it should have been refused").to_string();
     assert!(message.contains(cause), "`{message}` does not say `{cause}`");
 }
+
+/// Matrices that reach each kind of slice: stencils, near and far columns, long rows, empty rows, no rows.
+pub fn samples<T: Element>() -> Outcome<Vec<Csr<T>>> {
+    let rng = &mut fastrand::Rng::with_seed(7);
+    let mut scattered = |rows, cols, length: fn(&mut fastrand::Rng, usize) -> usize| {
+        let places: Vec<_> = (0..rows)
+            .flat_map(|row| (0..length(rng, row)).map(|_| (row, rng.usize(..cols))).collect::<Vec<_>>())
+            .collect();
+        let values = random(rng, places.len());
+        from_entries((rows, cols), places.into_iter().zip(values).map(|((i, j), value)| (i, j, value)))
+    };
+    Ok(vec![
+        mapped(&reticulite::gallery::laplacian(3, 13)?, |i, j, _| {
+            T::from_parts(1.0 + (i % 7) as f64, (j % 5) as f64)
+        }),
+        scattered(701, 333, |rng, _| rng.usize(..20)),
+        scattered(70, 200_003, |rng, _| rng.usize(..4)),
+        scattered(1030, 4000, |rng, row| if row % 250 < 2 { 40 + 9 * row } else { rng.usize(..5) }),
+        scattered(40, 600, |_, _| 700),
+        scattered(1, 1, |_, _| 1),
+        scattered(5, 3, |_, _| 0),
+        scattered(0, 0, |_, _| 0),
+    ])
+}

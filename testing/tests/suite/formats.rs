@@ -4,7 +4,7 @@ use fastrand::Rng;
 use reticulite::matrix::{Layout, Matrix, Portable};
 use reticulite::{Buffer, Complex64, Csr, Element, Location, Queue, gallery};
 
-use crate::common::{Outcome, assert_refused, distance, from_entries, mapped, product, random, real};
+use crate::common::{Outcome, assert_refused, distance, from_entries, product, random, real, samples};
 
 on_both_queues!(
     every_format_multiplies,
@@ -14,28 +14,6 @@ on_both_queues!(
     wrong_sizes_are_refused,
     a_dense_row_gives_the_same_bits_each_time,
 );
-
-/// Matrices that reach each kind of slice: stencils, near and far columns, long rows, empty rows, no rows.
-fn samples<T: Element>() -> Outcome<Vec<Csr<T>>> {
-    let rng = &mut Rng::with_seed(7);
-    let mut scattered = |rows, cols, length: fn(&mut Rng, usize) -> usize| {
-        let places: Vec<_> = (0..rows)
-            .flat_map(|row| (0..length(rng, row)).map(|_| (row, rng.usize(..cols))).collect::<Vec<_>>())
-            .collect();
-        let values = random(rng, places.len());
-        from_entries((rows, cols), places.into_iter().zip(values).map(|((i, j), value)| (i, j, value)))
-    };
-    Ok(vec![
-        mapped(&gallery::laplacian(3, 13)?, |i, j, _| T::from_parts(1.0 + (i % 7) as f64, (j % 5) as f64)),
-        scattered(701, 333, |rng, _| rng.usize(..20)),
-        scattered(70, 200_003, |rng, _| rng.usize(..4)),
-        scattered(1030, 4000, |rng, row| if row % 250 < 2 { 40 + 9 * row } else { rng.usize(..5) }),
-        scattered(40, 600, |_, _| 700),
-        scattered(1, 1, |_, _| 1),
-        scattered(5, 3, |_, _| 0),
-        scattered(0, 0, |_, _| 0),
-    ])
-}
 
 fn check_products<T: Element, F: Layout, L>(
     queue: &Queue,
@@ -100,7 +78,7 @@ fn chains_of_conversions_keep_the_matrix(queue: &Queue) -> Outcome {
             1 => wander(queue, &a.to_sellp(queue, rng.usize(1..70), rng.usize(1..5))?, rng, left - 1),
             2 => wander(queue, &a.to_bcsr(queue, rng.usize(1..9))?, rng, left - 1),
             3 if a.rows() * a.cols() < 1_000_000 => wander(queue, &a.to_dense(queue)?, rng, left - 1),
-            _ => wander(queue, &a.to_csr(queue)?, rng, left - 1),
+            _ => wander(queue, &a.to_hyb(queue)?.to_csr(queue)?, rng, left - 1),
         }
     }
     fn check<T: Element>(queue: &Queue) -> Outcome {

@@ -21,6 +21,7 @@ on_both_queues!(
     a_monitor_can_stop_a_solve,
     an_absolute_tolerance_counts,
     bad_requests_are_refused,
+    scaling_undoes_bad_units,
     solvers_run_at_once_on_several_threads,
 );
 
@@ -54,7 +55,7 @@ fn every_format_takes_the_same_iterations(queue: &Queue) -> Outcome {
     fn check<T: Element>(queue: &Queue) -> Outcome {
         let (a, b) = (grid::<T>(23, 0.0)?, vec![T::one(); 23 * 23]);
         let expected = solve(queue, &a, &b, "--basic")?.0.iterations;
-        for format in ["packed", "csr", "ell", "sellp", "bcsr"] {
+        for format in ["packed", "csr", "ell", "sellp", "bcsr", "hyb"] {
             let (report, _) = solve(queue, &a, &b, &format!("--format {format}"))?;
             assert_eq!(
                 (report.converged, report.solver, report.format, report.iterations),
@@ -208,6 +209,22 @@ fn an_absolute_tolerance_counts(queue: &Queue) -> Outcome {
     let (report, _) = solve(queue, &a, &b, "--rtol 0 --atol 2e4")?;
     assert!(report.converged && (1e-4..=1e-3).contains(&report.residual), "{report:?}");
     Ok(())
+}
+
+fn scaling_undoes_bad_units(queue: &Queue) -> Outcome {
+    fn check<T: Element>(queue: &Queue) -> Outcome {
+        let unit = |i: usize| real::<T>(1.0 + (i * i % 31) as f64);
+        let (a, b) =
+            (mapped(&grid::<T>(15, 0.0)?, |i, j, value| unit(i) * value * unit(j)), vec![T::one(); 225]);
+        let iterations = |flags: &str| {
+            Outcome::Ok(solve(queue, &a, &b, &format!("--solver cg --rtol 1e-4 {flags}"))?.0.iterations)
+        };
+        let (plain, jacobi) = (iterations("")?, iterations("--precond jacobi")?);
+        assert_eq!(iterations("--mscale UNITDIAG")?, jacobi);
+        assert!(2 * iterations("--mscale unitrow")? < plain && 3 * jacobi < plain);
+        Ok(())
+    }
+    in_all_precisions!(check(queue))
 }
 
 fn bad_requests_are_refused(queue: &Queue) -> Outcome {
