@@ -76,11 +76,20 @@ span_accessors!(Buffer<T>, View<'_, T>, ViewMut<'_, T>);
 impl<T: Pod + Send + Sync> Buffer<T> {
     /// Zeros on the queue's device. If they do not fit, the error says that `what` needed them.
     pub fn zeros(queue: &Queue, what: &str, len: usize) -> Result<Self> {
+        Self::allocate(queue, what, len, true)
+    }
+
+    /// As [`zeros`](Self::zeros), with any values, for an array that is about to be overwritten.
+    pub fn unspecified(queue: &Queue, what: &str, len: usize) -> Result<Self> {
+        Self::allocate(queue, what, len, false)
+    }
+
+    fn allocate(queue: &Queue, what: &str, len: usize, zeroed: bool) -> Result<Self> {
         queue.check_memory(what, len as u128 * size_of::<T>() as u128)?;
         let bytes = len.saturating_mul(size_of::<T>());
         let (address, owner) = match queue.device {
-            Some(device) => device.allocate_zeros(what, bytes)?,
-            None => host_memory::allocate_zeros(what, bytes)?,
+            Some(device) => device.allocate(what, bytes, zeroed)?,
+            None => host_memory::allocate(what, bytes, zeroed)?,
         };
         Ok(Self { span: Span { address, len, device: queue.device }, _owner: owner, _element: PhantomData })
     }
@@ -88,7 +97,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     /// A copy, on the queue's device, of elements from any location.
     pub fn copy_of<'a>(queue: &Queue, source: impl Into<View<'a, T>>) -> Result<Self> {
         let source = source.into();
-        let mut buffer = Self::zeros(queue, "a copy of an array", source.len())?;
+        let mut buffer = Self::unspecified(queue, "a copy of an array", source.len())?;
         buffer.view_mut().copy_from(source)?;
         Ok(buffer)
     }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use sysinfo::System;
 
@@ -10,6 +11,9 @@ use crate::{Error, Result};
 /// Requests below this are not worth asking the system about.
 const WORTH_CHECKING: u128 = 64 << 20;
 
+/// Dropped blocks from this size are kept for reuse, up to a total.
+const WORTH_KEEPING: usize = 1 << 20;
+const MOST_IDLE: usize = 256 << 20;
 const CACHE_LINE: usize = 64;
 #[cfg(target_os = "linux")]
 const HUGE_PAGE: usize = 2 << 20;
@@ -40,32 +44,69 @@ pub(crate) fn free_bytes() -> u128 {
     }
 }
 
-/// The address of zeros that start on a cache line, and what frees them.
-pub(crate) fn allocate_zeros(what: &str, bytes: usize) -> Result<(usize, Box<dyn Any + Send + Sync>)> {
+/// Memory that was dropped, and is kept because mapping new pages can cost more than the work done in them.
+static IDLE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+struct Allocation(Vec<u8>);
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if self.0.len() >= WORTH_KEEPING {
+            let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+            if idle.iter().chain([&self.0]).map(Vec::len).sum::<usize>() <= MOST_IDLE {
+                idle.push(std::mem::take(&mut self.0));
+            }
+        }
+    }
+}
+
+/// If nothing fits, all idle memory is freed, so that keeping it never raises the peak.
+fn reuse(bytes: usize) -> Option<Vec<u8>> {
+    let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    let found = idle
+        .extract_if(.., |memory| (bytes..=bytes.saturating_add(bytes / 16)).contains(&memory.len()))
+        .next();
+    if found.is_none() {
+        idle.clear();
+    }
+    found
+}
+
+/// The address of memory that starts on a cache line, and what frees it.
+pub(crate) fn allocate(
+    what: &str,
+    bytes: usize,
+    zeroed: bool,
+) -> Result<(usize, Box<dyn Any + Send + Sync>)> {
     // Long vectors that start at the same place in a page would compete for the same cache sets.
     static COUNT: AtomicUsize = AtomicUsize::new(0);
-    let stagger =
-        if bytes < 1 << 16 { 0 } else { COUNT.fetch_add(1, Ordering::Relaxed) % 16 * 5 * CACHE_LINE };
+    let places = if bytes < 1 << 16 { 1 } else { 64 };
+    let stagger = COUNT.fetch_add(5, Ordering::Relaxed) % places * CACHE_LINE;
+    let total = bytes.saturating_add(places * CACHE_LINE);
     let refused = |()| Error::OutOfMemory {
         what: what.into(),
         place: "the host".into(),
         needed: bytes as u128,
         free: None,
     };
-    let mut memory = bytemuck::allocation::try_zeroed_vec::<u8>(bytes.saturating_add(stagger + CACHE_LINE))
-        .map_err(refused)?;
-    let start = memory.as_mut_ptr() as usize;
+    let mut memory = match (total >= WORTH_KEEPING).then(|| reuse(total)).flatten() {
+        Some(mut memory) if zeroed => {
+            memory.fill(0);
+            memory
+        }
+        Some(memory) => memory,
+        None => with_huge_pages(bytemuck::allocation::try_zeroed_vec(total).map_err(refused)?),
+    };
+    Ok(((memory.as_mut_ptr() as usize).next_multiple_of(CACHE_LINE) + stagger, Box::new(Allocation(memory))))
+}
+
+fn with_huge_pages(memory: Vec<u8>) -> Vec<u8> {
     #[cfg(target_os = "linux")]
-    if bytes >= 2 * HUGE_PAGE {
+    if memory.len() >= 2 * HUGE_PAGE {
+        let (start, end) = (memory.as_ptr() as usize, memory.as_ptr_range().end as usize);
         let first = start.next_multiple_of(HUGE_PAGE);
         // SAFETY: the range is within the allocation, and the advice changes no byte. It may be refused.
-        unsafe {
-            libc::madvise(
-                first as *mut _,
-                (start + bytes - first) / HUGE_PAGE * HUGE_PAGE,
-                libc::MADV_HUGEPAGE,
-            )
-        };
+        unsafe { libc::madvise(first as *mut _, (end - first) / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE) };
     }
-    Ok((start.next_multiple_of(CACHE_LINE) + stagger, Box::new(memory)))
+    memory
 }

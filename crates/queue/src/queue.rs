@@ -108,7 +108,7 @@ impl Queue {
         }
     }
 
-    /// The bytes that the device has free. On a GPU, up to 256 MB of what was dropped is kept for reuse.
+    /// The bytes that the device has free. Up to 256 MB of what was dropped is kept for reuse.
     pub fn free_memory(&self) -> Result<u128> {
         self.device.map_or_else(|| Ok(crate::host_memory::free_bytes()), cuda::Device::free_bytes)
     }

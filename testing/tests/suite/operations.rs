@@ -193,7 +193,7 @@ fn sparse_products_match_the_definition(queue: &Queue) -> Outcome {
             )
         };
         // Rows of the products range from empty to past every table's size, with and without rows to cut.
-        let (b, narrow) = (graded(3000, 50_000, |row| row % 29), graded(3000, 40, |row| row % 3));
+        let (b, narrow) = (graded(3000, 600_000, |row| row % 29), graded(3000, 40, |row| row % 3));
         let (left, long) =
             (graded(66, 3000, |row| (1 << (row / 6)) * (row % 6) / 6), graded(9, 3000, |row| row * row * 60));
         let samples = samples::<T>()?;
@@ -204,10 +204,19 @@ fn sparse_products_match_the_definition(queue: &Queue) -> Outcome {
             (&long, &narrow),
             (&left, &narrow),
         ]) {
-            let c = a.to_device(queue)?.times(queue, &b.to_device(queue)?)?;
+            let (left, right) = (a.to_device(queue)?, b.to_device(queue)?);
+            let c = left.times(queue, &right)?;
+            assert_close(
+                entries(queue, &ProductPlan::new(queue, &left, &right)?.multiply(queue, &left, &right)?)?,
+                entries(queue, &c)?,
+            );
             assert_eq!((c.rows(), c.cols()), (a.rows(), b.cols()));
             assert_close(entries(queue, &c)?, by_definition(a, b));
         }
+        let arrow =
+            from_entries((1 << 19, 1 << 19), (0..1 << 19).flat_map(|i| [(0, i, T::one()), (i, 0, T::one())]))
+                .to_device(queue)?;
+        assert_refused(arrow.times(queue, &arrow), "out of memory: a sparse product needs");
         assert_refused(
             left.to_device(queue)?.times(queue, &long.to_device(queue)?),
             "3000 columns cannot multiply one with 9 rows",

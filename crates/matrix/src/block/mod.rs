@@ -1,18 +1,16 @@
 //! Y = α·op(A)·X + β·Y for blocks of vectors.
 
-use rayon::prelude::*;
-use reticulite_queue::{Element, Queue, Result, Twin, View, ViewMut, ensure, simd};
+mod cpu;
+
+use reticulite_queue::{Element, Queue, Result, Twin, View, ViewMut, ensure};
 
 use crate::convert::Addressable;
 use crate::matrix::expect_vector;
-use crate::twin::{Disjoint, words};
+use crate::twin::words;
 use crate::{Convertible, Matrix};
 
 /// The kernels that work on any struct with the typedef `Layout`.
 pub(crate) const BLOCK_SOURCE: &str = include_str!("block.cu");
-
-/// Rows that go through all the vectors before the next rows do, so that their entries are read once.
-const BAND: usize = 128;
 
 /// How a block of vectors lies in one array, and how many vectors it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,83 +106,8 @@ pub(crate) unsafe fn multiply<T: Element, F: Addressable, L>(
     let words =
         words![a.layout.fields(), rows, cols, count, lanes, alpha.parts(), beta.parts(), a.values, x, y];
     let rust = || {
-        let (values, x, y) = (a.values.host()?, x.host()?, Disjoint::new(y.host_mut()?));
-        let job = Job { layout: &*a.layout, count, alpha, beta, values, x, y };
-        (0..rows.div_ceil(BAND)).into_par_iter().with_min_len(4).for_each(|band| {
-            let rows = band * BAND..rows.min((band + 1) * BAND);
-            match vectors {
-                Vectors::RowMajor(_) => simd!(job.band::<true>(rows)),
-                Vectors::ColumnMajor(_) => simd!(job.band::<false>(rows)),
-            }
-        });
-        Ok(())
+        cpu::multiply(queue, &*a.layout, a.values.host()?, vectors, (alpha, x.host()?), (beta, y.host_mut()?))
     };
     // SAFETY: the caller's promise, and the packet kernels get only aligned blocks.
     unsafe { queue.twin(twin, &words, rust) }
-}
-
-struct Job<'a, F, T> {
-    layout: &'a F,
-    count: usize,
-    alpha: T,
-    beta: T,
-    values: &'a [T],
-    x: &'a [T],
-    y: Disjoint<T>,
-}
-
-impl<F: Addressable, T: Element> Job<'_, F, T> {
-    #[inline(always)]
-    fn band<const ROW_MAJOR: bool>(&self, rows: std::ops::Range<usize>) {
-        let mut first = 0;
-        while first < self.count {
-            first += match self.count - first {
-                24.. if ROW_MAJOR => self.tile::<ROW_MAJOR, 24>(rows.clone(), first),
-                8.. => self.tile::<ROW_MAJOR, 8>(rows.clone(), first),
-                3.. => self.tile::<ROW_MAJOR, 3>(rows.clone(), first),
-                _ => self.tile::<ROW_MAJOR, 1>(rows.clone(), first),
-            };
-        }
-    }
-
-    /// Does `WIDTH` vectors, with their sums in registers, and returns that number.
-    #[inline(always)]
-    fn tile<const ROW_MAJOR: bool, const WIDTH: usize>(
-        &self,
-        rows: std::ops::Range<usize>,
-        first: usize,
-    ) -> usize {
-        let (&Self { layout, count, alpha, beta, values, x, .. }, (height, width)) =
-            (self, self.layout.shape());
-        for row in rows {
-            let mut sums = [T::zero(); WIDTH];
-            layout.each(
-                row,
-                #[inline(always)]
-                |column, slot| {
-                    let x = if ROW_MAJOR {
-                        &x[column * count + first..][..WIDTH]
-                    } else {
-                        &x[first * width + column..][..(WIDTH - 1) * width + 1]
-                    };
-                    for lane in 0..WIDTH {
-                        sums[lane] += values[slot] * x[if ROW_MAJOR { lane } else { lane * width }];
-                    }
-                },
-            );
-            let finish = |y: &mut [T], sums: &[T]| match beta.is_zero() {
-                true => y.iter_mut().zip(sums).for_each(|(y, &sum)| *y = alpha * sum),
-                false => y.iter_mut().zip(sums).for_each(|(y, &sum)| *y = alpha * sum + beta * *y),
-            };
-            // SAFETY: each band has its own rows of y.
-            let part = |at: usize, len: usize| unsafe { self.y.part(at..at + len) };
-            if ROW_MAJOR {
-                finish(part(row * count + first, WIDTH), &sums);
-            } else {
-                (0..WIDTH)
-                    .for_each(|lane| finish(part((first + lane) * height + row, 1), &sums[lane..=lane]));
-            }
-        }
-        WIDTH
-    }
 }

@@ -1,148 +1,245 @@
-//! Sparse products on the CPU. Columns are handled 64 at a time, as bits, which also leaves them sorted.
+//! Sparse products on the CPU: one pass counts each row, and a second lists it, sums it, or does both.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use reticulite_queue::{Buffer, Element, Queue, Result, RowKernel, simd};
+use reticulite_queue::{Element, simd};
 
-use super::{ProductPlan, WHAT};
 use crate::CsrLayout;
 use crate::csr::Rows;
-use crate::twin::{Disjoint, to_offsets};
+use crate::twin::Disjoint;
 
 /// Entries of A that a thread takes at a time.
 const JOB_ENTRIES: usize = 4096;
+/// A row of B with no more entries than this is copied whole, with no loop whose end could be mispredicted.
+const SHORT: usize = 8;
+/// The terms of such rows that are gathered before they are added.
+const BATCH: usize = 256;
+/// A row of the product with no more entries than this is sorted by counting smaller ones.
+const RANKED: usize = 64;
 
-/// Calls `job` for ranges of rows, with a workspace that each thread makes once.
-fn share<W, R: Send>(
-    a: Rows,
-    workspace: impl Fn() -> W + Sync,
-    job: impl Fn(&mut W, Range<usize>) -> R + Sync,
-) -> Vec<R> {
-    let (rows, jobs, next) =
-        (a.offsets.len() - 1, a.columns.len().div_ceil(JOB_ENTRIES), AtomicUsize::new(0));
-    let bound = |job| a.offsets[..rows].partition_point(|&offset| (offset as usize) < job * JOB_ENTRIES);
-    let work = |_| {
-        let mut workspace = workspace();
-        let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&index| index < jobs);
-        claimed.map(|index| job(&mut workspace, bound(index)..bound(index + 1))).collect::<Vec<_>>()
-    };
-    let threads = if jobs > 1 { jobs.min(rayon::current_num_threads()) } else { jobs };
-    (0..threads).into_par_iter().flat_map_iter(work).collect()
+/// The factors. In a symbolic pass their values are empty.
+#[derive(Clone, Copy)]
+pub(super) struct Factors<'a, T> {
+    pub a: &'a CsrLayout,
+    pub b: &'a CsrLayout,
+    pub a_values: &'a [T],
+    pub b_values: &'a [T],
+    /// See [`shifted_rows`]. A numeric pass does not need it.
+    pub b_shifted: &'a [bool],
 }
 
-/// Each row's columns as groups of 64: the group's number, and a bit for each column in it.
-/// A row's groups start at its offset among the entries.
-struct Groups {
-    numbers: Buffer<u32>,
-    bits: Buffer<u64>,
-    counts: Buffer<u32>,
+fn is_shifted(matrix: Rows, row: usize, shift: u32) -> bool {
+    let (columns, before) = (matrix.columns(row), matrix.columns(row - 1));
+    columns.len() == before.len()
+        && columns.iter().zip(before).all(|(&column, &before)| column == before + shift)
 }
 
-impl Groups {
-    fn new(queue: &Queue, b: &CsrLayout) -> Result<Self> {
-        let (entries, b) = (b.columns.len(), b.host());
-        let (mut numbers, mut bits) =
-            (Buffer::zeros(queue, WHAT, entries)?, Buffer::zeros(queue, WHAT, entries)?);
-        let mut counts = Buffer::zeros(queue, WHAT, b.offsets.len() - 1)?;
-        let parts = (Disjoint::new(numbers.host_mut()?), Disjoint::new(bits.host_mut()?));
-        crate::twin::map_rows(counts.host_mut()?, b.offsets.len() - 1, |row| {
-            // SAFETY: each row has its own range of entries.
-            let (numbers, bits) = unsafe { (parts.0.part(b.range(row)), parts.1.part(b.range(row))) };
-            let (mut count, mut number, mut word) = (0, u32::MAX, 0);
-            for &column in b.columns(row) {
-                let is_new = column / 64 != number;
-                (count, number, word) = (
-                    count + usize::from(is_new),
-                    column / 64,
-                    if is_new { 0 } else { word } | 1 << (column % 64),
-                );
-                (numbers[count - 1], bits[count - 1]) = (number, word);
+/// Whether each row's columns are those of the row before, plus one.
+pub(super) fn shifted_rows(b: Rows) -> Vec<bool> {
+    (0..b.offsets.len() - 1)
+        .into_par_iter()
+        .with_min_len(JOB_ENTRIES)
+        .map(|row| row > 0 && is_shifted(b, row, 1))
+        .collect()
+}
+
+/// What a thread keeps from row to row. The long arrays have a place for each column.
+struct Workspace<T> {
+    /// One more than the last row that had the column.
+    stamps: Vec<u32>,
+    sums: Vec<T>,
+    /// The row's distinct columns, in the order met, with room to spare.
+    found: Vec<u32>,
+    bitmap: Vec<u64>,
+    batch: ([u32; BATCH + SHORT], [T; BATCH + SHORT]),
+}
+
+impl<T: Element> Factors<'_, T> {
+    /// Calls `job` for ranges of rows, with a workspace that each thread makes once.
+    fn share(self, job: impl Fn(&mut Workspace<T>, Range<usize>) + Sync) {
+        let (a, cols, next) = (self.a.host(), self.b.cols, AtomicUsize::new(0));
+        let (rows, jobs) = (a.offsets.len() - 1, a.columns.len().div_ceil(JOB_ENTRIES));
+        let bound = |job| a.offsets[..rows].partition_point(|&offset| (offset as usize) < job * JOB_ENTRIES);
+        let threads = if jobs > 1 { jobs.min(rayon::current_num_threads()) } else { jobs };
+        (0..threads).into_par_iter().for_each(|_| {
+            let mut workspace = Workspace {
+                stamps: vec![0; cols],
+                sums: bytemuck::zeroed_vec(if self.b_values.is_empty() { 0 } else { cols }),
+                found: vec![0; cols + 16],
+                bitmap: vec![0; cols.div_ceil(64)],
+                batch: ([0; BATCH + SHORT], [T::zero(); BATCH + SHORT]),
+            };
+            let claimed =
+                std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&index| index < jobs);
+            claimed.for_each(|index| job(&mut workspace, bound(index)..bound(index + 1)));
+        });
+    }
+
+    /// Goes through a row's terms in the order of A's entries. With `LIST` it returns the number of distinct
+    /// columns, which it leaves in `found`; with `SUM` it adds the terms to `sums`.
+    #[inline(always)]
+    fn expand<const LIST: bool, const SUM: bool>(
+        self,
+        [a, b]: [Rows; 2],
+        workspace: &mut Workspace<T>,
+        row: usize,
+    ) -> usize {
+        let Workspace { stamps, sums, found, batch: (columns, terms), .. } = workspace;
+        let (stamps, sums, found) = (stamps.as_mut_ptr(), sums.as_mut_ptr(), found.as_mut_ptr());
+        let (mut count, mut waiting, stamp) = (0, 0, row as u32 + 1);
+        macro_rules! add {
+            ($columns:expr, |$k:ident| $term:expr) => {
+                for ($k, &column) in $columns.iter().enumerate() {
+                    let term = if SUM { $term } else { T::zero() };
+                    // SAFETY: each column of B has a place in these arrays, and at most all are found.
+                    unsafe {
+                        if LIST {
+                            found.add(count).write(column);
+                            count += usize::from(stamps.add(column as usize).replace(stamp) != stamp);
+                        }
+                        if SUM {
+                            *sums.add(column as usize) += term;
+                        }
+                    }
+                }
+            };
+        }
+        for (&k, entry) in a.columns(row).iter().zip(a.range(row)) {
+            let (range, factor) = (b.range(k as usize), if SUM { self.a_values[entry] } else { T::zero() });
+            let whole = b.columns.get(range.start..range.start + SHORT).filter(|_| range.len() <= SHORT);
+            if whole.is_none() || waiting > BATCH {
+                add!(columns[..std::mem::take(&mut waiting)], |k| terms[k]);
             }
-            count as u32
-        })?;
-        Ok(Self { numbers, bits, counts })
+            let Some(whole) = whole else {
+                let values = if SUM { &self.b_values[range.clone()] } else { &[] };
+                add!(b.columns[range], |k| factor * values[k]);
+                continue;
+            };
+            columns[waiting..][..SHORT].copy_from_slice(whole);
+            if SUM {
+                let mut scaled = [factor; SHORT];
+                scaled
+                    .iter_mut()
+                    .zip(&self.b_values[range.start..][..SHORT])
+                    .for_each(|(term, &value)| *term *= value);
+                terms[waiting..][..SHORT].copy_from_slice(&scaled);
+            }
+            waiting += range.len();
+        }
+        add!(columns[..waiting], |k| terms[k]);
+        count
+    }
+
+    /// What to add to the columns of the product's row before to get this row's, if that is all it takes.
+    /// It is, for most rows of a stencil and for all but the first of a block.
+    #[inline(always)]
+    fn repeats(self, a: Rows, row: usize) -> Option<u32> {
+        let shift =
+            a.columns(row).first()?.checked_sub(*a.columns(row - 1).first()?).filter(|&shift| shift <= 1)?;
+        let follows = shift == 0 || a.columns(row).iter().all(|&k| self.b_shifted[k as usize]);
+        (follows && is_shifted(a, row, shift)).then_some(shift)
+    }
+
+    pub fn count(self, lengths: &mut [u64]) {
+        let (lengths, patterns) = (Disjoint::new(lengths), [self.a.host(), self.b.host()]);
+        self.share(|workspace, rows| {
+            let mut length = 0;
+            simd!(for row in rows.clone() {
+                if row == rows.start || self.repeats(patterns[0], row).is_none() {
+                    length = self.expand::<true, false>(patterns, workspace, row);
+                }
+                // SAFETY: each row is in one job.
+                unsafe { lengths.write(row, length as u64) };
+            })
+        });
+    }
+
+    /// Lists the rows, which have these offsets. With `SUM` it also sums them.
+    pub fn list<const SUM: bool>(self, offsets: &[u64], columns: &mut [u32], values: &mut [T]) {
+        let (columns, values, patterns) =
+            (Disjoint::new(columns), Disjoint::new(values), [self.a.host(), self.b.host()]);
+        self.share(|workspace, rows| {
+            let mut before: &[u32] = &[];
+            simd!(for row in rows.clone() {
+                let range = offsets[row] as usize..offsets[row + 1] as usize;
+                // SAFETY: each row has its own range of entries.
+                let (columns, values) =
+                    unsafe { (columns.part(range.clone()), values.part(if SUM { range } else { 0..0 })) };
+                if let Some(shift) = (row > rows.start).then(|| self.repeats(patterns[0], row)).flatten() {
+                    columns.iter_mut().zip(before).for_each(|(column, before)| *column = before + shift);
+                    if SUM {
+                        self.expand::<false, true>(patterns, workspace, row);
+                    }
+                } else {
+                    self.expand::<true, SUM>(patterns, workspace, row);
+                    workspace.sort_into(columns);
+                }
+                workspace.take_sums(columns, values);
+                before = columns;
+            })
+        });
+    }
+
+    /// Sums the rows, whose pattern is known.
+    pub fn sum(self, c: Rows, values: &mut [T]) {
+        let (values, patterns) = (Disjoint::new(values), [self.a.host(), self.b.host()]);
+        self.share(|workspace, rows| {
+            simd!(for row in rows {
+                self.expand::<false, true>(patterns, workspace, row);
+                // SAFETY: each row has its own range of entries.
+                workspace.take_sums(c.columns(row), unsafe { values.part(c.range(row)) });
+            })
+        });
     }
 }
 
-/// The columns of one row of the product.
-struct Bitmap {
-    words: Vec<u64>,
-    /// The words that are not zero, and one spare place.
-    touched: Vec<u32>,
-}
+impl<T: Element> Workspace<T> {
+    #[inline(always)]
+    fn take_sums(&mut self, columns: &[u32], values: &mut [T]) {
+        for (value, &column) in values.iter_mut().zip(columns) {
+            *value = std::mem::replace(&mut self.sums[column as usize], T::zero());
+        }
+    }
 
-pub(super) fn pattern(queue: &Queue, a: &CsrLayout, b: &CsrLayout) -> Result<CsrLayout> {
-    let (groups, mut offsets) = (Groups::new(queue, b)?, Buffer::<u64>::zeros(queue, WHAT, a.rows() + 1)?);
-    let (numbers, bits, counts) = (groups.numbers.host()?, groups.bits.host()?, groups.counts.host()?);
-    let (left, starts, size) = (a.host(), b.host().offsets, b.cols.div_ceil(64));
-    let bitmap = || Bitmap { words: vec![0; size], touched: vec![0; size + 1] };
-    let mark = |Bitmap { words, touched }: &mut Bitmap, row| {
-        let mut count = 0;
-        for &k in left.columns(row) {
-            let range =
-                starts[k as usize] as usize..starts[k as usize] as usize + counts[k as usize] as usize;
-            for (&number, &bits) in numbers[range.clone()].iter().zip(&bits[range]) {
-                let word = &mut words[number as usize];
-                touched[count] = number;
-                (count, *word) = (count + usize::from(*word == 0), *word | bits);
+    /// Sorts as many of the columns found as `sorted` has room for.
+    #[inline(always)]
+    fn sort_into(&mut self, sorted: &mut [u32]) {
+        let count = sorted.len();
+        if count <= RANKED {
+            for keys in
+                self.found[..count.next_multiple_of(16)].as_chunks::<16>().0.iter().zip((0..).step_by(16))
+            {
+                let ((keys, first), mut ranks) = (keys, [0u32; 16]);
+                for other in &self.found[..count] {
+                    // SAFETY: it is a reference. Volatile, so that the keys are what is vectorised.
+                    let other = unsafe { std::ptr::read_volatile(other) };
+                    ranks.iter_mut().zip(keys).for_each(|(rank, &key)| *rank += u32::from(other < key));
+                }
+                ranks
+                    .iter()
+                    .zip(keys)
+                    .take(count - first)
+                    .for_each(|(&rank, &key)| sorted[rank as usize] = key);
+            }
+            return;
+        }
+        // A bit for each column leaves only the words to be sorted. Their numbers take the columns' place.
+        let mut words = 0;
+        for index in 0..count {
+            let column = self.found[index];
+            let word = &mut self.bitmap[column as usize / 64];
+            self.found[words] = column / 64;
+            (words, *word) = (words + usize::from(*word == 0), *word | 1 << (column % 64));
+        }
+        self.found[..words].sort_unstable();
+        let mut places = sorted.iter_mut();
+        for &number in &self.found[..words] {
+            let mut word = std::mem::take(&mut self.bitmap[number as usize]);
+            for place in places.by_ref().take(word.count_ones() as usize) {
+                (*place, word) = (64 * number + word.trailing_zeros(), word & (word - 1));
             }
         }
-        count
-    };
-    let lengths = Disjoint::new(offsets.host_mut()?);
-    share(left, bitmap, |bitmap, rows| {
-        simd!(for row in rows {
-            let count = mark(bitmap, row);
-            let ones = bitmap.touched[..count]
-                .iter()
-                .map(|&number| std::mem::take(&mut bitmap.words[number as usize]).count_ones());
-            // SAFETY: each row is in one job.
-            unsafe { lengths.write(row, ones.sum::<u32>().into()) };
-        })
-    });
-    let mut columns = Buffer::zeros(queue, WHAT, to_offsets(queue, &mut offsets)?)?;
-    let (result, listed) =
-        (Rows { offsets: offsets.host()?, columns: &[] }, Disjoint::new(columns.host_mut()?));
-    share(left, bitmap, |bitmap, rows| {
-        simd!(for row in rows {
-            let count = mark(bitmap, row);
-            bitmap.touched[..count].sort_unstable();
-            // SAFETY: each row has its own range of entries.
-            let mut places = unsafe { listed.part(result.range(row)) }.iter_mut();
-            for &number in &bitmap.touched[..count] {
-                let mut word = std::mem::take(&mut bitmap.words[number as usize]);
-                for place in places.by_ref().take(word.count_ones() as usize) {
-                    (*place, word) = (64 * number + word.trailing_zeros(), word & (word - 1));
-                }
-            }
-        })
-    });
-    Ok(CsrLayout { cols: b.cols, offsets, columns })
-}
-
-pub(super) fn values<T: Element>(plan: &ProductPlan, a: &[T], b: &[T], c: &mut [T]) -> Result<()> {
-    let (left, right, result, c) = (plan.a.host(), plan.b.host(), plan.c.host(), Disjoint::new(c));
-    share(
-        left,
-        || bytemuck::zeroed_vec::<T>(plan.b.cols),
-        |sums, rows| {
-            for row in rows {
-                for (&k, &factor) in left.columns(row).iter().zip(&a[left.range(row)]) {
-                    for (&column, &value) in right.columns(k as usize).iter().zip(&b[right.range(k as usize)])
-                    {
-                        // SAFETY: there is a sum for each of B's columns.
-                        *unsafe { sums.get_unchecked_mut(column as usize) } += factor * value;
-                    }
-                }
-                // SAFETY: each row has its own range of entries.
-                let values = unsafe { c.part(result.range(row)) };
-                for (value, &column) in values.iter_mut().zip(result.columns(row)) {
-                    *value = std::mem::replace(&mut sums[column as usize], T::zero());
-                }
-            }
-        },
-    );
-    Ok(())
+    }
 }

@@ -1,17 +1,33 @@
-//! The symbolic phase on a GPU. Rows are binned by size, and each gets as many threads as it can keep busy.
+//! Sparse products on a GPU. Rows are binned by size, and each gets as many threads as it can keep busy.
 
-use reticulite_queue::{Buffer, Kind, Queue, Result, RowKernel};
+use reticulite_queue::{Buffer, Element, Kind, Queue, Result, RowKernel, View, ensure};
 
 use super::{WHAT, twin};
-use crate::CsrLayout;
-use crate::twin::{flag, gpu_only, to_offsets, words};
+use crate::twin::{gpu_only, to_offsets, words};
+use crate::{CsrLayout, Layout};
 
 /// Bins 0 to 8 give a row 2⁰ to 2⁸ threads and shared memory. The last gives it a block and global memory.
 const BINS: usize = 10;
 /// The entries in a piece of a long row.
 const PIECE: usize = 128;
-/// The most memory for the bitmaps of rows in the last bin.
-const BITMAP_BYTES: usize = 256 << 20;
+
+/// How the values of a product are computed.
+pub(super) enum Schedule {
+    Binned(Bins),
+    /// A's rows are cut into pieces, whose products with B are then summed by a matrix of ones.
+    Cut(Box<Cut>),
+}
+
+pub(super) struct Cut {
+    pieces: CsrLayout,
+    ones: CsrLayout,
+    partial: CsrLayout,
+    multiply: Schedule,
+    sum: Schedule,
+}
+
+/// The values of A, or none if it holds ones, and those of B.
+pub(super) type Values<'a, T> = (Option<View<'a, T>>, View<'a, T>);
 
 pub(super) struct Bins {
     rows: Buffer<u32>,
@@ -20,9 +36,15 @@ pub(super) struct Bins {
 
 impl Bins {
     /// Bins the rows so that each thread gets at most `per_thread` of its row's size.
-    fn new(queue: &Queue, sizes: &Buffer<u64>, count: usize, per_thread: usize, kind: Kind) -> Result<Self> {
-        let (rows, tallies) =
-            (Buffer::zeros(queue, WHAT, count)?, Buffer::<u64>::zeros(queue, WHAT, 2 * BINS)?);
+    fn new(
+        queue: &Queue,
+        sizes: &Buffer<u64>,
+        count: usize,
+        per_thread: usize,
+        kind: Kind,
+        tallies: &Buffer<u64>,
+    ) -> Result<Self> {
+        let rows = Buffer::unspecified(queue, WHAT, count)?;
         // SAFETY: there is a size for each row. The first launch counts the bins that the second fills.
         unsafe {
             queue.twin(
@@ -39,21 +61,16 @@ impl Bins {
         Ok(Self { rows, counts: tallies.to_vec()? })
     }
 
-    fn in_last_bin(&self) -> usize {
-        self.counts[BINS - 1] as usize
-    }
-
-    /// Launches the first kernel for each bin but the last, and the second for that, in at most `blocks` blocks.
+    /// Launches the first kernel for each bin but the last, and the others for that.
     ///
     /// # Safety
-    /// `arguments` are those of both kernels, after the bin.
-    pub unsafe fn launch(
+    /// `arguments` are those of all the kernels, after the bin.
+    unsafe fn launch(
         &self,
         queue: &Queue,
-        names: [&'static str; 2],
+        (small, large): (&'static str, &[&'static str]),
         kind: Kind,
-        arguments: &Vec<u64>,
-        blocks: usize,
+        arguments: Vec<u64>,
     ) -> Result<()> {
         let mut start = 0;
         for (bin, count) in self.counts[..BINS]
@@ -62,81 +79,124 @@ impl Bins {
             .enumerate()
             .filter(|(_, count)| *count > 0)
         {
-            let (name, threads) =
-                if bin + 1 < BINS { (names[0], count << bin) } else { (names[1], 256 * count.min(blocks)) };
-            let list = self.rows.view().slice(start..start + count)?;
-            // SAFETY: the caller's promise.
-            unsafe {
-                queue.twin(
-                    twin(name, kind, threads),
-                    &words![list, count, bin.min(8), arguments],
-                    gpu_only,
-                )?
-            };
+            let words = words![self.rows.view().slice(start..start + count)?, count, bin.min(8), arguments];
+            for &name in if bin + 1 < BINS { std::slice::from_ref(&small) } else { large } {
+                // SAFETY: the caller's promise.
+                unsafe { queue.twin(twin(name, kind, count << bin.min(8)), &words, gpu_only)? };
+            }
             start += count;
         }
         Ok(())
     }
 }
 
-/// The pattern of AB and its bins, or nothing if A has rows so long that they should be cut first.
-pub(super) fn pattern(
+/// The pattern of AB, its schedule, and its values if those of the factors are given.
+pub(super) fn product<T: Element>(
     queue: &Queue,
     a: &CsrLayout,
     b: &CsrLayout,
-    kind: Kind,
-) -> Result<Option<(CsrLayout, Bins)>> {
-    let (rows, too_long) = (a.rows(), flag(queue)?);
-    let bounds = Buffer::<u64>::zeros(queue, WHAT, rows)?;
+    values: Option<Values<T>>,
+) -> Result<(CsrLayout, Schedule, Buffer<T>)> {
+    // A count and a cursor for each bin; then whether a row of A is too long, and the least that AB can hold.
+    let (rows, kind, tallies) = (a.rows(), T::KIND, || Buffer::<u64>::zeros(queue, WHAT, 2 * BINS + 2));
+    let (bounds, first_tallies) = (Buffer::<u64>::unspecified(queue, WHAT, rows)?, tallies()?);
     // SAFETY: A's columns are rows of B, and there is a bound for each row.
-    unsafe { queue.twin(twin("bound_rows", kind, rows), &words![a, b, bounds, too_long], gpu_only)? };
-    if too_long.to_vec()?[0] != 0 {
-        return Ok(None);
+    unsafe { queue.twin(twin("bound_rows", kind, rows), &words![a, b, bounds, first_tallies], gpu_only)? };
+    // A table has 32 places for each thread, and slows down if all can fill.
+    let by_bound = Bins::new(queue, &bounds, rows, 28, kind, &first_tallies)?;
+    let check_memory =
+        |entries: u64| queue.check_memory(WHAT, u128::from(entries) * (4 + kind.bytes() as u128));
+    check_memory(by_bound.counts[2 * BINS + 1])?;
+    if by_bound.counts[2 * BINS] != 0 {
+        let (pieces, ones) = cut(queue, a, kind)?;
+        let (partial, multiply, terms) = product(queue, &pieces, b, values)?;
+        let (c, sum, values) = product(queue, &ones, &partial, values.map(|_| (None, terms.view())))?;
+        return Ok((c, Schedule::Cut(Box::new(Cut { pieces, ones, partial, multiply, sum })), values));
     }
     let mut c = CsrLayout {
         cols: b.cols,
         offsets: Buffer::zeros(queue, WHAT, rows + 1)?,
         columns: Vec::new().into(),
     };
-    let find = |bins: &Bins, name, c: &CsrLayout, listing: bool| {
-        let words = b.cols.div_ceil(32);
-        let blocks = bins.in_last_bin().min(1024).min(1 + BITMAP_BYTES / 4 / words.max(1));
-        let bitmaps = Buffer::<u32>::zeros(queue, WHAT, blocks * words)?;
-        // SAFETY: the bins leave room in each table for a row's columns, and each block has a bitmap.
-        unsafe {
+    // SAFETY: the bins leave room in each table for a row's columns.
+    unsafe {
+        by_bound.launch(
+            queue,
+            ("count_columns", &["count_marked"]),
+            kind,
+            words![a, b, c, 0, 0, 0, bounds],
+        )?
+    };
+    let bins = Bins::new(queue, &c.offsets, rows, 8, kind, &tallies()?)?;
+    let entries = to_offsets(queue, &mut c.offsets)?;
+    c.columns = Buffer::unspecified(queue, WHAT, entries)?;
+    let sums = Buffer::unspecified(queue, WHAT, if values.is_some() { entries } else { 0 })?;
+    let arguments =
+        || words![a, b, c, values.and_then(|values| values.0), values.map(|values| values.1), sums, bounds];
+    // SAFETY: the bins are those of C's rows, and each array has its pattern's length.
+    unsafe {
+        // The widest sums leave no room in shared memory to do both at once.
+        if values.is_some() && kind != Kind::C64 {
             bins.launch(
                 queue,
-                [name, "mark_columns"],
+                ("list_and_accumulate", &["list_marked", "accumulate_in_place"]),
                 kind,
-                &words![a, b, c, bounds, bitmaps, listing],
-                blocks,
-            )
+                arguments(),
+            )?;
+        } else {
+            bins.launch(queue, ("list_columns", &["list_marked"]), kind, arguments())?;
+            values.map_or(Ok(()), |_| {
+                bins.launch(queue, ("accumulate", &["accumulate_in_place"]), kind, arguments())
+            })?;
         }
-    };
-    // A table has 32 places for each thread, and slows down if all can fill.
-    find(&Bins::new(queue, &bounds, rows, 28, kind)?, "count_columns", &c, false)?;
-    let bins = Bins::new(queue, &c.offsets, rows, 8, kind)?;
-    c.columns = Buffer::zeros(queue, WHAT, to_offsets(queue, &mut c.offsets)?)?;
-    find(&bins, "list_columns", &c, true)?;
-    Ok(Some((c, bins)))
+    }
+    Ok((c, Schedule::Binned(bins), sums))
+}
+
+impl Schedule {
+    /// # Safety
+    /// The schedule is that of these patterns, and the values have their lengths.
+    pub unsafe fn values<T: Element>(
+        &self,
+        queue: &Queue,
+        [a, b, c]: [&CsrLayout; 3],
+        values: Values<T>,
+    ) -> Result<Buffer<T>> {
+        // SAFETY: the caller's promise, and a cut keeps the patterns that its own schedules were made for.
+        unsafe {
+            match self {
+                Self::Cut(cut) => {
+                    let terms = cut.multiply.values(queue, [&cut.pieces, b, &cut.partial], values)?;
+                    cut.sum.values(queue, [&cut.ones, &cut.partial, c], (None, terms.view()))
+                }
+                Self::Binned(bins) => {
+                    let sums = Buffer::unspecified(queue, WHAT, c.slots())?;
+                    bins.launch(
+                        queue,
+                        ("accumulate", &["accumulate_in_place"]),
+                        T::KIND,
+                        words![a, b, c, values.0, values.1, sums, 0],
+                    )?;
+                    Ok(sums)
+                }
+            }
+        }
+    }
 }
 
 /// A with its rows cut into pieces, and the pattern that adds each row's pieces up again.
-pub(super) fn cut(queue: &Queue, a: &CsrLayout, kind: Kind) -> Result<(CsrLayout, CsrLayout)> {
+fn cut(queue: &Queue, a: &CsrLayout, kind: Kind) -> Result<(CsrLayout, CsrLayout)> {
     let mut firsts = Buffer::zeros(queue, WHAT, a.rows() + 1)?;
     // SAFETY: there is a count for each row.
     unsafe { queue.twin(twin("count_pieces", kind, a.rows()), &words![a, PIECE, firsts], gpu_only)? };
     let count = to_offsets(queue, &mut firsts)?;
-    reticulite_queue::ensure!(
-        count <= crate::MAX_DIMENSION,
-        "the product's left factor has too many rows for a GPU"
-    );
+    ensure!(count <= crate::MAX_DIMENSION, "the product's left factor has too many rows for a GPU");
     let pieces = CsrLayout {
         cols: a.cols,
         offsets: Buffer::zeros(queue, WHAT, count + 1)?,
         columns: Buffer::copy_of(queue, &a.columns)?,
     };
-    let ones = CsrLayout { cols: count, offsets: firsts, columns: Buffer::zeros(queue, WHAT, count)? };
+    let ones = CsrLayout { cols: count, offsets: firsts, columns: Buffer::unspecified(queue, WHAT, count)? };
     // SAFETY: each entry of `ones` writes its own column, and the end of its piece.
     unsafe {
         queue.twin(

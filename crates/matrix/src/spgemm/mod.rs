@@ -5,10 +5,11 @@ mod gpu;
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use reticulite_queue::{Buffer, Element, Kind, Location, Queue, Result, RowKernel, Twin, View, ensure};
 
 use crate::csr::PATTERN_SOURCE;
-use crate::twin::words;
+use crate::twin::{JOB_ROWS, to_offsets};
 use crate::{Csr, CsrLayout, Layout, Matrix};
 
 const WHAT: &str = "a sparse product";
@@ -24,29 +25,31 @@ pub struct ProductPlan {
     a: Arc<CsrLayout>,
     b: Arc<CsrLayout>,
     c: Arc<CsrLayout>,
-    steps: Steps,
-}
-
-enum Steps {
-    Cpu,
-    Gpu(gpu::Bins),
-    /// A's rows are cut into pieces, which are multiplied and then summed by a matrix of ones.
-    Pieces {
-        multiply: Box<ProductPlan>,
-        sum: Box<ProductPlan>,
-    },
+    /// None on the CPU.
+    schedule: Option<gpu::Schedule>,
 }
 
 impl<T: Element, L> Csr<T, L> {
     /// The product of this matrix and `b`. To repeat it with new values, keep a [`ProductPlan`].
     pub fn times(&self, queue: &Queue, b: &Csr<T, L>) -> Result<Self> {
-        ProductPlan::new(queue, self, b)?.multiply(queue, self, b)
+        let (plan, values) = ProductPlan::find(queue, self, b, true)?;
+        Ok(Matrix::from_parts(plan.c, values.into(), None))
     }
 }
 
 impl ProductPlan {
     /// Finds the pattern of AB.
     pub fn new<T: Element, L>(queue: &Queue, a: &Csr<T, L>, b: &Csr<T, L>) -> Result<Self> {
+        Ok(Self::find(queue, a, b, false)?.0)
+    }
+
+    /// The plan, and if they are wanted, the product's values, which cost less now than later.
+    fn find<T: Element, L>(
+        queue: &Queue,
+        a: &Csr<T, L>,
+        b: &Csr<T, L>,
+        with_values: bool,
+    ) -> Result<(Self, Buffer<T>)> {
         a.expect_on(queue)?;
         b.expect_on(queue)?;
         ensure!(
@@ -55,21 +58,40 @@ impl ProductPlan {
             a.cols(),
             b.rows()
         );
-        Self::of_patterns(queue, &a.layout, &b.layout, T::KIND)
-    }
-
-    fn of_patterns(queue: &Queue, a: &Arc<CsrLayout>, b: &Arc<CsrLayout>, kind: Kind) -> Result<Self> {
-        let plan = |c, steps| Ok(Self { a: a.clone(), b: b.clone(), c, steps });
-        if queue.location() == Location::Host {
-            return plan(queue.install(|| cpu::pattern(queue, a, b))?.into(), Steps::Cpu);
+        let plan =
+            |c: CsrLayout, schedule| Self { a: a.layout.clone(), b: b.layout.clone(), c: c.into(), schedule };
+        if queue.location() != Location::Host {
+            let (c, schedule, values) = gpu::product(
+                queue,
+                &a.layout,
+                &b.layout,
+                with_values.then(|| (Some(a.values.view()), b.values.view())),
+            )?;
+            return Ok((plan(c, Some(schedule)), values));
         }
-        let Some((c, bins)) = gpu::pattern(queue, a, b, kind)? else {
-            let (pieces, ones) = gpu::cut(queue, a, kind)?;
-            let multiply = Box::new(Self::of_patterns(queue, &pieces.into(), b, kind)?);
-            let sum = Box::new(Self::of_patterns(queue, &ones.into(), &multiply.c, kind)?);
-            return plan(sum.c.clone(), Steps::Pieces { multiply, sum });
+        let b_shifted = &queue.install(|| cpu::shifted_rows(b.layout.host()));
+        let symbolic = cpu::Factors { a: &a.layout, b: &b.layout, a_values: &[], b_values: &[], b_shifted };
+        let mut offsets = Buffer::zeros(queue, WHAT, a.rows() + 1)?;
+        queue.install(|| {
+            refuse_early(queue, symbolic, size_of::<T>())?;
+            offsets.host_mut().map(|lengths| symbolic.count(lengths))
+        })?;
+        let entries = to_offsets(queue, &mut offsets)?;
+        queue.check_memory(WHAT, entries as u128 * (4 + size_of::<T>() as u128))?;
+        let mut columns = Buffer::unspecified(queue, WHAT, entries)?;
+        let mut values = Buffer::unspecified(queue, WHAT, if with_values { entries } else { 0 })?;
+        let rust = || {
+            let (offsets, columns, values) = (offsets.host()?, columns.host_mut()?, values.host_mut()?);
+            match with_values {
+                true => cpu::Factors { a_values: a.values.host()?, b_values: b.values.host()?, ..symbolic }
+                    .list::<true>(offsets, columns, values),
+                false => symbolic.list::<false>(offsets, columns, values),
+            }
+            Ok(())
         };
-        plan(c.into(), Steps::Gpu(bins))
+        // SAFETY: no kernel runs on the CPU.
+        unsafe { queue.twin(twin("list_columns", T::KIND, 0), &[], rust)? };
+        Ok((plan(CsrLayout { cols: b.cols(), offsets, columns }, None), values))
     }
 
     /// The product's entries.
@@ -87,28 +109,43 @@ impl ProductPlan {
         );
         Ok(Matrix::from_parts(
             self.c.clone(),
-            self.values(queue, Some(a.values.view()), b.values.view())?.into(),
+            self.values(queue, a.values.view(), b.values.view())?.into(),
             None,
         ))
     }
 
-    /// Without values, A holds ones.
-    fn values<T: Element>(&self, queue: &Queue, a: Option<View<T>>, b: View<T>) -> Result<Buffer<T>> {
-        if let Steps::Pieces { multiply, sum } = &self.steps {
-            return sum.values(queue, None, multiply.values(queue, a, b)?.view());
+    fn values<T: Element>(&self, queue: &Queue, a: View<T>, b: View<T>) -> Result<Buffer<T>> {
+        if let Some(schedule) = &self.schedule {
+            // SAFETY: the schedule is that of these patterns, and the values are their matrices'.
+            return unsafe { schedule.values(queue, [&self.a, &self.b, &self.c], (Some(a), b)) };
         }
-        let mut c = Buffer::zeros(queue, WHAT, self.entries())?;
-        let factors = words![self.a, self.b, self.c, a, b, c];
-        if let Steps::Gpu(bins) = &self.steps {
-            // SAFETY: the bins are those of C's rows, and each array has its pattern's length.
-            unsafe {
-                bins.launch(queue, ["accumulate", "accumulate_in_place"], T::KIND, &factors, self.c.rows())?
-            };
-        } else if let Some(a) = a {
-            let rust = || cpu::values(self, a.host()?, b.host()?, c.host_mut()?);
-            // SAFETY: no kernel runs on the CPU.
-            unsafe { queue.twin(twin("accumulate", T::KIND, 0), &factors, rust)? };
-        }
+        let mut c = Buffer::unspecified(queue, WHAT, self.entries())?;
+        let (factors, sums) = (
+            cpu::Factors { a: &self.a, b: &self.b, a_values: a.host()?, b_values: b.host()?, b_shifted: &[] },
+            c.host_mut()?,
+        );
+        queue.install(|| factors.sum(self.c.host(), sums));
         Ok(c)
     }
+}
+
+/// A row of the product is as long as the longest row of B that it takes in. That refuses the square of an
+/// arrow matrix at once, where counting it would take hours.
+fn refuse_early<T>(
+    queue: &Queue,
+    cpu::Factors { a, b, .. }: cpu::Factors<T>,
+    value_bytes: usize,
+) -> Result<()> {
+    let longest = |rows: &mut dyn Iterator<Item = usize>| {
+        rows.map(|row| b.host().range(row).len() as u128).max().unwrap_or(0)
+    };
+    let widest = b.host().offsets.windows(2).map(|row| row[1] - row[0]).max().unwrap_or(0);
+    if widest.saturating_mul(a.rows() as u64) < 1 << 30 {
+        return Ok(());
+    }
+    let least = (0..a.rows())
+        .into_par_iter()
+        .with_min_len(JOB_ROWS)
+        .map(|row| longest(&mut a.host().columns(row).iter().map(|&k| k as usize)));
+    queue.check_memory(WHAT, least.sum::<u128>() * (4 + value_bytes as u128))
 }

@@ -1,13 +1,15 @@
 // A row's values are summed in the order of A's entries, so rows longer than this are cut first.
 constexpr u32 LONGEST = 1024, BINS = 10;
 
-// The most columns that each row can have.
-KERNEL bound_rows(Csr a, Csr b, u64* bounds, u64* too_long) {
+// The most columns that each row can have. Rows that take in a long row of B add to the least that AB holds.
+KERNEL bound_rows(Csr a, Csr b, u64* bounds, u64* tallies) {
     if (thread() >= a.rows) return;
     const auto row = a.row(thread());
-    if (row.length > LONGEST) { *too_long = 1; return; }
     u64 bound = 0;
-    _Pragma("unroll 4") for (u32 k = 0; k < row.length; k++) bound += b.length(row.column(k));
+    u32 widest = 0;
+    if (row.length > LONGEST) tallies[2 * BINS] = 1;
+    else _Pragma("unroll 4") for (u32 k = 0; k < row.length; k++) bound += b.length(row.column(k)), widest = max(widest, b.length(row.column(k)));
+    if (widest > LONGEST) atomicAdd(tallies + 2 * BINS + 1, u64(widest));
     bounds[thread()] = min(bound, b.cols);
 }
 
@@ -30,17 +32,30 @@ KERNEL enlist(const u64* sizes, u64 rows, u64 per_thread, u64* tallies, u32* lis
     if (list && threads) list[starts[bin] + place] = thread();
 }
 
-struct Bin { const u32* rows; u64 count, shift; };
+struct Job {
+    const u32* rows;
+    u64 count, shift;
+    Csr a, b, c;
+    const T *a_values, *b_values;
+    T* c_values;
+    const u64* bounds;
+};
 
 // The 2^shift threads of one row. Groups past the end of the bin have an empty row, and keep in step.
 struct Group {
+    const Job& job;
     u32 shift, size, member, row;
 
-    __device__ Group(Bin bin, u64 index) : shift(bin.shift), size(1 << shift), member(threadIdx.x & size - 1), row(index < bin.count ? bin.rows[index] : ~0u) {}
-    __device__ Group(Bin bin) : Group(bin, thread() >> bin.shift) {}
+    __device__ Group(const Job& job) : job(job), shift(job.shift), size(1 << shift), member(threadIdx.x & size - 1) {
+        row = thread() >> shift < job.count ? job.rows[thread() >> shift] : ~0u;
+    }
 
     // Where its element is in a shared array. Groups are interleaved, so that they use different banks.
     __device__ u32 at(u32 element) const { return (element >> shift) * 256 + (threadIdx.x - member) + (element & size - 1); }
+    // The first place to look for a column, in a table with 2^bits places for each thread.
+    __device__ u32 hash(u32 column, int bits) const { return column * 2654435761u >> 32 - bits - shift; }
+    __device__ u32 probe(u32 slot, int bits) const { return at(slot & (size << bits) - 1); }
+    __device__ u32* columns() const { return const_cast<u32*>(job.c.columns) + job.c.begin(row); }
 
     // A barrier, and whether the condition holds for any thread that waits at it.
     __device__ bool any(bool condition) const {
@@ -50,154 +65,233 @@ struct Group {
     }
     __device__ void sync() const { any(false); }
 
-    // Calls visit(column) for each of the row's products, with as many threads along B's rows as they fill.
-    template <class Visit> __device__ void each_column(const Csr& a, const Csr& b, const u64* bounds, Visit visit) const {
+    // Calls visit(column) for each of the row's terms, with as many threads along B's rows as they fill.
+    template <class Visit> __device__ void each_column(Visit visit) const {
         if (row == ~0u) return;
-        const auto left = a.row(row);
-        const u32 along = min(shift, u32(31 - __clz(u32(bounds[row]) / left.length | 1)));
+        const auto left = job.a.row(row);
+        const u32 along = min(shift, u32(31 - __clz(u32(job.bounds[row]) / left.length | 1)));
         for (u32 k = member >> along; k < left.length; k += size >> along) {
-            const auto right = b.row(left.column(k));
-            for (u32 l = member & (1 << along) - 1; l < right.length; l += 1 << along) visit(right.column(l));
+            const auto right = job.b.row(left.column(k));
+            for (u32 l = member & (1 << along) - 1; l < right.length; l += 4 << along) {
+                u32 column[4];
+                UNROLL for (int i = 0; i < 4; i++) column[i] = l + (i << along) < right.length ? right.column(l + (i << along)) : NO_COLUMN;
+                UNROLL for (int i = 0; i < 4; i++)
+                    if (column[i] != NO_COLUMN) visit(column[i]);
+            }
         }
+    }
+
+    // Calls add(column, term) for A's entries in turn, with the threads along B's row, whose columns differ.
+    template <class Add> __device__ void each_term(Add add) const {
+        u64 entry = job.a.begin(row);
+        const u64 end = job.a.begin(row + 1ull);
+        const auto row_of_b = [&](u64 entry) { return entry < end ? job.b.row(job.a.columns[entry]) : Csr::Row{}; };
+        for (auto next = row_of_b(entry); any(entry < end); entry++) {
+            const auto right = next;
+            next = row_of_b(entry + 1);
+            const T factor = job.a_values && entry < end ? job.a_values[entry] : make<T>(1);
+            for (u32 l = member; l < right.length; l += 2 * size) {
+                const u64 first = right.slot(l), second = l + size < right.length ? first + size : first;
+                const u32 column[] = {job.b.columns[first], job.b.columns[second]};
+                const T value[] = {job.b_values[first], job.b_values[second]};
+                add(column[0], factor * value[0]);
+                if (second != first) add(column[1], factor * value[1]);
+            }
+        }
+    }
+
+    // A bitonic sort. Each thread holds eight neighbouring keys, so most steps stay in registers.
+    __device__ void sort(u32 (&mine)[8], u32* exchange) const {
+        for (u32 run = 2; run <= 8 * size; run *= 2) {
+            const auto rises = [&](int i) { return !((8 * member + i) & run); };
+            for (u32 gap = run / 16; gap; gap /= 2) {
+                if (gap >= 32) {
+                    sync();
+                    UNROLL for (int i = 0; i < 8; i++) exchange[256 * i + threadIdx.x] = mine[i];
+                    sync();
+                }
+                UNROLL for (int i = 0; i < 8; i++) {
+                    const u32 theirs = gap >= 32 ? exchange[256 * i + (threadIdx.x ^ gap)] : shuffle_xor(mine[i], gap);
+                    mine[i] = rises(0) == !(member & gap) ? min(mine[i], theirs) : max(mine[i], theirs);
+                }
+            }
+            UNROLL for (int gap = 4; gap; gap /= 2)
+                UNROLL for (int i = 0; i < 8; i++)
+                    if (gap < run && !(i & gap)) {
+                        const u32 low = min(mine[i], mine[i + gap]), high = max(mine[i], mine[i + gap]);
+                        mine[i] = rises(i) ? low : high, mine[i + gap] = rises(i) ? high : low;
+                    }
+        }
+    }
+
+    // Sorts the shared keys, so that `at` reads them in order.
+    __device__ void sort(u32* keys) const {
+        u32 mine[8];
+        UNROLL for (int i = 0; i < 8; i++) mine[i] = keys[256 * i + threadIdx.x];
+        sort(mine, keys);
+        sync();
+        UNROLL for (int i = 0; i < 8; i++) keys[at(8 * member + i)] = mine[i];
+        sync();
+    }
+
+    // The place in the shared keys of a column that is among them, once they are sorted.
+    __device__ u32 place_of(const u32* keys, u32 column) const {
+        u32 place = at(0);
+        UNROLL for (int step = 4; step; step /= 2)
+            if (keys[place + 256 * step] <= column) place += 256 * step;
+        for (u32 step = size / 2; step; step /= 2)
+            if (keys[place + step] <= column) place += step;
+        return place;
+    }
+
+    // Calls visit(position in the row, place in a shared array) for this thread's share of C's row.
+    template <class Visit> __device__ void each_position(Visit visit) const {
+        const u32 length = job.c.length(row);
+        UNROLL for (int i = 0; i < 8; i++)
+            if (i * size + member < length) visit(i * size + member, 256 * i + threadIdx.x);
     }
 };
 
-// Calls visit(column, number) once for each distinct column of the row, and returns how many there are.
-template <int BITS, class Visit> __device__ u32 each_distinct(const Group& group, const Csr& a, const Csr& b, const u64* bounds, Visit visit) {
-    __shared__ u32 table[256 << BITS], counts[256];
-    UNROLL for (int i = 0; i < 1 << BITS; i++) table[256 * i + threadIdx.x] = NO_COLUMN;
-    counts[threadIdx.x] = 0;
+template <class U, int N> __device__ void clear(U (&shared)[N], U value) {
+    UNROLL for (int i = 0; i < N / 256; i++) shared[256 * i + threadIdx.x] = value;
+}
+
+// Reads what another thread may be writing with an atomic.
+__device__ inline u32 peek(const u32* shared) {
+    u32 value;
+    asm volatile("ld.relaxed.cta.shared.u32 %0, [%1];" : "=r"(value) : "r"(u32(__cvta_generic_to_shared(shared))) : "memory");
+    return value;
+}
+
+// Calls visit(column) once for each distinct column of the row.
+template <int BITS, class Visit> __device__ void each_distinct(const Group& group, Visit visit) {
+    __shared__ u32 table[256 << BITS];
+    clear(table, NO_COLUMN);
     group.sync();
-    group.each_column(a, b, bounds, [&](u32 column) {
-        for (u32 slot = column * 2654435761u >> 32 - BITS - group.shift;; slot = slot + 1 & (group.size << BITS) - 1) {
-            u32* const place = table + group.at(slot);
-            const u32 seen = atomicCAS(place, NO_COLUMN, column);
-            if (seen == NO_COLUMN) visit(column, atomicAdd(counts + group.at(0), 1));
+    group.each_column([&](u32 column) {
+        for (u32 slot = group.hash(column, BITS);; slot++) {
+            const u32 seen = atomicCAS(table + group.probe(slot, BITS), NO_COLUMN, column);
+            if (seen == NO_COLUMN) visit(column);
             if (seen == NO_COLUMN || seen == column) return;
         }
     });
     group.sync();
-    return counts[group.at(0)];
 }
 
-KERNEL count_columns(Bin bin, Csr a, Csr b, Csr c, const u64* bounds, u32*, u64) {
-    const Group group(bin);
-    const u32 count = each_distinct<5>(group, a, b, bounds, [](u32, u32) {});
-    if (group.member == 0 && group.row != ~0u) const_cast<u64*>(c.offsets)[group.row] = count;
+__device__ void add_to_count(const Group& group, u32 count) {
+    for (u32 step = min(group.size, 32) / 2; step; step /= 2) count += shuffle_xor(count, step);
+    if (count && group.member % 32 == 0) atomicAdd(const_cast<u64*>(group.job.c.offsets) + group.row, u64(count));
 }
 
-KERNEL list_columns(Bin bin, Csr a, Csr b, Csr c, const u64* bounds, u32*, u64) {
+KERNEL count_columns(Job job) {
+    const Group group(job);
+    u32 count = 0;
+    each_distinct<5>(group, [&](u32) { count++; });
+    add_to_count(group, count);
+}
+
+KERNEL list_columns(Job job) {
+    __shared__ u32 keys[256 * 8], counts[256];
+    const Group group(job);
+    clear(keys, NO_COLUMN), clear(counts, 0u);
+    each_distinct<4>(group, [&](u32 column) { keys[group.at(atomicAdd(counts + group.at(0), 1))] = column; });
+    group.sort(keys);
+    u32* const columns = group.columns();
+    group.each_position([&](u32 position, u32 place) { columns[position] = keys[place]; });
+}
+
+KERNEL accumulate(Job job) {
     __shared__ u32 keys[256 * 8];
-    const Group group(bin);
-    UNROLL for (int i = 0; i < 8; i++) keys[256 * i + threadIdx.x] = NO_COLUMN;
-    const u32 count = each_distinct<4>(group, a, b, bounds, [&](u32 column, u32 number) { keys[group.at(number)] = column; });
-    // A bitonic sort. Each thread holds eight neighbouring keys, so most steps stay in registers.
-    u32 mine[8];
-    UNROLL for (int i = 0; i < 8; i++) mine[i] = keys[256 * i + threadIdx.x];
-    for (u32 run = 2; run <= 8 * group.size; run *= 2) {
-        const auto rises = [&](int i) { return !((8 * group.member + i) & run); };
-        for (u32 gap = run / 16; gap; gap /= 2) {
-            if (gap >= 32) {
-                group.sync();
-                UNROLL for (int i = 0; i < 8; i++) keys[256 * i + threadIdx.x] = mine[i];
-                group.sync();
-            }
-            UNROLL for (int i = 0; i < 8; i++) {
-                const u32 theirs = gap >= 32 ? keys[256 * i + (threadIdx.x ^ gap)] : shuffle_xor(mine[i], gap);
-                mine[i] = rises(0) == !(group.member & gap) ? min(mine[i], theirs) : max(mine[i], theirs);
-            }
-        }
-        UNROLL for (int gap = 4; gap; gap /= 2)
-            UNROLL for (int i = 0; i < 8; i++)
-                if (gap < run && !(i & gap)) {
-                    const u32 low = min(mine[i], mine[i + gap]), high = max(mine[i], mine[i + gap]);
-                    mine[i] = rises(i) ? low : high, mine[i + gap] = rises(i) ? high : low;
-                }
-    }
-    u32* const columns = const_cast<u32*>(c.columns) + c.begin(group.row);
-    UNROLL for (int i = 0; i < 8; i++)
-        if (8 * group.member + i < count) columns[8 * group.member + i] = mine[i];
-}
-
-// For rows too large for shared memory: a bit for each column, read back in order and cleared.
-KERNEL mark_columns(Bin bin, Csr a, Csr b, Csr c, const u64* bounds, u32* bitmaps, u64 listing) {
-    __shared__ u32 totals[8], first_word, last_word;
-    u32* const bitmap = bitmaps + blockIdx.x * ((b.cols + 31) / 32);
-    for (u64 index = blockIdx.x; index < bin.count; index += gridDim.x) {
-        const Group group(bin, index);
-        if (threadIdx.x == 0) first_word = ~0u, last_word = 0;
-        __syncthreads();
-        u32 low = ~0u, high = 0;
-        group.each_column(a, b, bounds, [&](u32 column) {
-            atomicOr(bitmap + column / 32, 1u << column % 32);
-            low = min(low, column / 32), high = max(high, column / 32);
-        });
-        atomicMin(&first_word, low), atomicMax(&last_word, high);
-        __syncthreads();
-        const u32 warp = threadIdx.x / 32, span = ((last_word - first_word) / 256 + 1) * 32;
-        const u32 begin = first_word + warp * span, end = min(begin + span, last_word + 1);
-        u32 count = 0;
-        _Pragma("unroll 8") for (u32 word = begin + lane(); word < end; word += 32) count += __popc(__ldcg(bitmap + word));
-        count = warp_reduce(count);
-        if (lane() == 0) totals[warp] = count;
-        __syncthreads();
-        u32 passed = 0;
-        for (u32 before = 0; before < warp; before++) passed += totals[before];
-        if (!listing && threadIdx.x == 255) const_cast<u64*>(c.offsets)[group.row] = passed + count;
-        for (u32 word = begin + lane(); word - lane() < end; word += 32) {
-            u32 bits = word < end ? __ldcg(bitmap + word) : 0;
-            if (bits) bitmap[word] = 0;
-            if (!listing || !__any_sync(ALL_LANES, bits)) continue;
-            const u32 through = passed + warp_scan(u32(__popc(bits)));
-            for (; bits; bits &= bits - 1) const_cast<u32*>(c.columns)[c.offsets[group.row] + through - __popc(bits)] = 32 * word + __ffs(bits) - 1;
-            passed = from_lane(through, 31);
-        }
-        __syncthreads();
-    }
-}
-
-struct Factors { Csr a, b, c; const T *a_values, *b_values; T* c_values; };
-
-// Calls add(column, term) for A's entries in turn, with the threads along B's row, whose columns differ.
-template <class Add> __device__ void each_term(const Group& group, const Factors& f, Add add) {
-    u64 entry = f.a.begin(group.row);
-    const u64 end = f.a.begin(group.row + 1ull);
-    const auto row_of_b = [&](u64 entry) { return entry < end ? f.b.row(f.a.columns[entry]) : Csr::Row{}; };
-    for (auto next = row_of_b(entry); group.any(entry < end); entry++) {
-        const auto right = next;
-        next = row_of_b(entry + 1);
-        const T factor = f.a_values && entry < end ? f.a_values[entry] : make<T>(1);
-        for (u32 l = group.member; l < right.length; l += group.size) add(f.b.columns[right.slot(l)], factor * f.b_values[right.slot(l)]);
-    }
-}
-
-KERNEL accumulate(Bin bin, Factors f) {
-    __shared__ u32 columns[256 * 8];
     __shared__ T sums[256 * 8];
-    const Group group(bin);
-    const u64 begin = f.c.begin(group.row);
-    const u32 length = f.c.length(group.row);
-    UNROLL for (int i = 0; i < 8; i++) {
-        const u32 position = i * group.size + group.member;
-        columns[256 * i + threadIdx.x] = position < length ? f.c.columns[begin + position] : NO_COLUMN;
-        sums[256 * i + threadIdx.x] = T();
-    }
-    each_term(group, f, [&](u32 column, T term) {
-        // First the line of `size` columns, then the place in it.
-        u32 place = group.at(0);
-        UNROLL for (int step = 4; step; step /= 2)
-            if (columns[place + 256 * step] <= column) place += 256 * step;
-        for (u32 step = group.size / 2; step; step /= 2)
-            if (columns[place + step] <= column) place += step;
-        sums[place] += term;
-    });
-    UNROLL for (int i = 0; i < 8; i++)
-        if (i * group.size + group.member < length) f.c_values[begin + i * group.size + group.member] = sums[256 * i + threadIdx.x];
+    const Group group(job);
+    const u64 begin = job.c.begin(group.row);
+    clear(keys, NO_COLUMN), clear(sums, T());
+    group.each_position([&](u32 position, u32 place) { keys[place] = job.c.columns[begin + position]; });
+    group.each_term([&](u32 column, T term) { sums[group.place_of(keys, column)] += term; });
+    group.each_position([&](u32 position, u32 place) { job.c_values[begin + position] = sums[place]; });
 }
 
-KERNEL accumulate_in_place(Bin bin, Factors f) {
-    const Group group(bin);
-    each_term(group, f, [&](u32 column, T term) { f.c_values[f.c.seek(group.row, column)] += term; });
+// The table holds places in `keys` and `sums`. Columns that arrive together differ, so one that meets an
+// empty slot is new, and need not be compared with what arrives beside it.
+KERNEL list_and_accumulate(Job job) {
+    if constexpr (sizeof(T) <= 8) {
+        __shared__ u32 table[256 * 16], keys[256 * 8], counts[256];
+        __shared__ T sums[256 * 8];
+        const Group group(job);
+        clear(table, NO_COLUMN), clear(keys, NO_COLUMN), clear(counts, 0u), clear(sums, T());
+        group.each_term([&](u32 column, T term) {
+            u32 slot = group.hash(column, 4), place;
+            while (place = peek(table + group.probe(slot, 4)), place != NO_COLUMN && peek(keys + place) != column) slot++;
+            if (place == NO_COLUMN) {
+                place = group.at(atomicAdd(counts + group.at(0), 1));
+                atomicExch(keys + place, column);
+                while (atomicCAS(table + group.probe(slot, 4), NO_COLUMN, place) != NO_COLUMN) slot++;
+            }
+            sums[place] += term;
+        });
+        u32 column[8];
+        T sum[8];
+        UNROLL for (int i = 0; i < 8; i++) column[i] = keys[256 * i + threadIdx.x], sum[i] = sums[256 * i + threadIdx.x];
+        group.sort(keys);
+        UNROLL for (int i = 0; i < 8; i++)
+            if (column[i] != NO_COLUMN) sums[group.place_of(keys, column[i])] = sum[i];
+        group.sync();
+        const u64 begin = job.c.begin(group.row);
+        u32* const columns = group.columns();
+        group.each_position([&](u32 position, u32 place) { columns[position] = keys[place], job.c_values[begin + position] = sums[place]; });
+    }
+}
+
+// For rows too large for a table: a bit for each column, in windows. Each thread has a run of a window's words,
+// and calls visit(its first column, its words, their bits).
+constexpr u32 WORDS = 256 * 33;
+template <class Visit> __device__ void each_window(const Group& group, Visit visit) {
+    __shared__ u32 bitmap[WORDS], next;
+    for (u32 first = 0; first != NO_COLUMN;) {
+        if (threadIdx.x == 0) next = NO_COLUMN;
+        clear(bitmap, 0u);
+        __syncthreads();
+        u32 beyond = NO_COLUMN;
+        group.each_column([&](u32 column) {
+            if (column - first < 32 * WORDS) atomicOr(bitmap + (column - first) / 32, 1u << (column - first) % 32);
+            else if (column > first) beyond = min(beyond, column);
+        });
+        atomicMin(&next, beyond);
+        __syncthreads();
+        const u32* const mine = bitmap + WORDS / 256 * threadIdx.x;
+        u32 count = 0;
+        for (u32 word = 0; word < WORDS / 256; word++) count += __popc(mine[word]);
+        visit(first + 32 * (mine - bitmap), mine, count);
+        first = next;
+        __syncthreads();
+    }
+}
+
+KERNEL count_marked(Job job) {
+    const Group group(job);
+    each_window(group, [&](u32, const u32*, u32 count) { add_to_count(group, count); });
+}
+
+KERNEL list_marked(Job job) {
+    __shared__ u32 totals[8];
+    const Group group(job);
+    u32* columns = group.columns();
+    each_window(group, [&](u32 first, const u32* words, u32 count) {
+        const u32 through = warp_scan(count);
+        if (lane() == 31) totals[threadIdx.x / 32] = through;
+        __syncthreads();
+        u32* mine = columns + (through - count);
+        for (u32 warp = 0; warp < 8; warp++) mine += warp < threadIdx.x / 32 ? totals[warp] : 0, columns += totals[warp];
+        for (u32 word = 0; count && word < WORDS / 256; word++)
+            for (u32 bits = words[word]; bits; bits &= bits - 1) *mine++ = first + 32 * word + __ffs(bits) - 1;
+    });
+}
+
+KERNEL accumulate_in_place(Job job) {
+    const Group group(job);
+    const auto row = job.c.row(group.row);
+    for (u32 position = threadIdx.x; position < row.length; position += 256) job.c_values[row.slot(position)] = T();
+    group.each_term([&](u32 column, T term) { job.c_values[job.c.seek(group.row, column)] += term; });
 }
 
 KERNEL count_pieces(Csr a, u64 piece, u64* counts) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use reticulite_queue::{Element, Result};
+use reticulite_queue::{Element, Result, prefetch};
 
 use super::mapped;
 use crate::csr::Rows;
@@ -12,6 +12,8 @@ use crate::twin::Disjoint;
 
 /// Entries that a thread takes at least.
 const JOB_ENTRIES: usize = 10_000;
+/// How many rows ahead a prefetch can be and still be in the cache when it is needed.
+const BAND: usize = 1 << 15;
 
 /// Ranges of rows with about as many entries each, and so few that their cursors take less than the matrix.
 fn shares(a: Rows, cols: usize) -> Vec<Range<usize>> {
@@ -27,24 +29,41 @@ fn shares(a: Rows, cols: usize) -> Vec<Range<usize>> {
 pub(super) fn mirror<T: Element>(a: Rows, from: &[T], conjugate: bool, to: &mut [T]) -> bool {
     let (to, holds, n) = (Disjoint::new(to), AtomicBool::new(true), a.offsets.len() - 1);
     shares(a, n).into_par_iter().for_each(|rows| {
-        // For each row, one more than the position of the next entry to be mirrored, once that is known.
-        let mut cursors = vec![0u32; n];
+        let first = rows.start as u32;
+        let (low, high) =
+            rows.clone().map(|row| a.columns(row)).fold((n, 0), |(low, high), columns| match columns {
+                [] => (low, high),
+                [first, ..] => (low.min(*first as usize), high.max(columns[columns.len() - 1] as usize + 1)),
+            });
+        let reach = low.min(high)..high;
+        // For each row in reach, its next entry to be mirrored. One that runs past its row is caught at the end.
+        let skipped = |row| a.columns(row).iter().take_while(|&&column| column < first).count();
+        let mut cursors: Vec<_> = reach.clone().map(|row| a.offsets[row] as usize + skipped(row)).collect();
+        let mut fetched = 0;
         for row in rows.take_while(|_| holds.load(Relaxed)) {
+            // Rows are first met in no order that the hardware could foresee, so the front of the band is prefetched.
+            let (own, front) = (a.range(row), a.columns(row).last().map_or(row, |&last| last as usize));
+            fetched = own.start.max(fetched);
+            let ahead = fetched
+                ..(fetched + 4 * own.len())
+                    .min(a.offsets[n.min(front.min(row + BAND) + 64)] as usize)
+                    .max(fetched);
+            prefetch(&a.columns[ahead.clone()], 0);
+            prefetch(&from[ahead.clone()], 0);
+            fetched = ahead.end;
             // SAFETY: each row has its own range of entries.
-            for (value, &column) in unsafe { to.part(a.range(row)) }.iter_mut().zip(a.columns(row)) {
-                let (cursor, across) = (&mut cursors[column as usize], a.range(column as usize));
-                if *cursor == 0 {
-                    *cursor = 1 + a.columns[across.clone()]
-                        .iter()
-                        .take_while(|&&other| (other as usize) < row)
-                        .count() as u32;
+            let values = unsafe { to.part(a.range(row)) };
+            for (value, &column) in values.iter_mut().zip(a.columns(row)) {
+                let cursor = &mut cursors[column as usize - reach.start];
+                match a.columns.get(*cursor).zip(from.get(*cursor)) {
+                    Some((&across, &mirror)) if across as usize == row => *value = mapped(mirror, conjugate),
+                    _ => return holds.store(false, Relaxed),
                 }
-                let entry = across.start + *cursor as usize - 1;
-                if entry >= across.end || a.columns[entry] as usize != row {
-                    return holds.store(false, Relaxed);
-                }
-                (*value, *cursor) = (mapped(from[entry], conjugate), *cursor + 1);
+                *cursor += 1;
             }
+        }
+        if cursors.iter().zip(&a.offsets[reach.start + 1..]).any(|(&cursor, &end)| cursor > end as usize) {
+            holds.store(false, Relaxed);
         }
     });
     holds.into_inner()

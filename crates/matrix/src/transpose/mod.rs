@@ -40,7 +40,8 @@ impl<T: Element, F: Convertible, L> Matrix<T, F, L> {
         if !T::KIND.is_complex() {
             return Ok(self.clone());
         }
-        let (q, mut values) = (Recorder::new(queue), Buffer::zeros(queue, "a conjugate", self.entries())?);
+        let (q, mut values) =
+            (Recorder::new(queue), Buffer::unspecified(queue, "a conjugate", self.entries())?);
         let (from, to) = (q.constant(&self.values), q.output(T::KIND, self.entries()));
         let program = q.program(|| q.set(to, from.conj()));
         q.finish()?.run_with(program, &[], &mut [(to, values.view_mut())])?;
@@ -50,7 +51,7 @@ impl<T: Element, F: Convertible, L> Matrix<T, F, L> {
 
 pub(crate) fn csr<T: Element, L>(a: &Csr<T, L>, queue: &Queue, conjugate: bool) -> Result<Csr<T, L>> {
     a.expect_on(queue)?;
-    let (from, mut values) = (&*a.layout, Buffer::zeros(queue, WHAT, a.entries())?);
+    let (from, mut values) = (&*a.layout, Buffer::unspecified(queue, WHAT, a.entries())?);
     // Most square matrices have a symmetric pattern, and then only their values move.
     if a.rows() == a.cols() {
         let mut fails = flag(queue)?;
@@ -67,7 +68,7 @@ pub(crate) fn csr<T: Element, L>(a: &Csr<T, L>, queue: &Queue, conjugate: bool) 
         }
     }
     let (offsets, columns) =
-        (Buffer::zeros(queue, WHAT, a.cols() + 1)?, Buffer::zeros(queue, WHAT, a.entries())?);
+        (Buffer::zeros(queue, WHAT, a.cols() + 1)?, Buffer::unspecified(queue, WHAT, a.entries())?);
     let mut to = CsrLayout { cols: a.rows(), offsets, columns };
     let words = words![from, to.offsets];
     let rust = || {
@@ -83,8 +84,10 @@ pub(crate) fn csr<T: Element, L>(a: &Csr<T, L>, queue: &Queue, conjugate: bool) 
     if queue.location() != Location::Host {
         // Entries reach their new rows in any order, so those are sorted afterwards.
         let entries = to_offsets(queue, &mut to.offsets)?;
-        let (keys, loose) =
-            (Buffer::<u32>::zeros(queue, WHAT, entries)?, Buffer::<T>::zeros(queue, WHAT, entries)?);
+        let (keys, loose) = (
+            Buffer::<u32>::unspecified(queue, WHAT, entries)?,
+            Buffer::<T>::unspecified(queue, WHAT, entries)?,
+        );
         let (cursors, long) = (
             Buffer::<u32>::zeros(queue, WHAT, to.rows())?,
             Buffer::<u32>::zeros(queue, WHAT, 1 + entries / SHORT)?,
@@ -107,7 +110,7 @@ pub(crate) fn csr<T: Element, L>(a: &Csr<T, L>, queue: &Queue, conjugate: bool) 
 pub(crate) fn dense<T: Element, L>(a: &Dense<T, L>, queue: &Queue, conjugate: bool) -> Result<Dense<T, L>> {
     const TILE: usize = 32;
     a.expect_on(queue)?;
-    let ((rows, cols), mut values) = (a.layout.shape(), Buffer::zeros(queue, WHAT, a.entries())?);
+    let ((rows, cols), mut values) = (a.layout.shape(), Buffer::unspecified(queue, WHAT, a.entries())?);
     let words = words![rows, cols, a.values, conjugate, values];
     let rust = || {
         let from = a.values.host()?;

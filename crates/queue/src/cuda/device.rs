@@ -148,11 +148,12 @@ impl Device {
         Error::OutOfMemory { what: what.into(), place, needed, free: self.free_bytes().ok() }
     }
 
-    /// The address of zeros, and what frees them.
-    pub fn allocate_zeros(
+    /// The address of new memory, and what frees it.
+    pub fn allocate(
         &'static self,
         what: &str,
         bytes: usize,
+        zeroed: bool,
     ) -> Result<(usize, Box<dyn Any + Send + Sync>)> {
         let _current = self.enter()?;
         let (mut address, pooled) = (0, bytes <= POOL_KEEPS / 2);
@@ -168,8 +169,10 @@ impl Device {
         }
         outcome.result().map_err(|error| super::failure("allocating", error))?;
         let allocation = Box::new(Allocation { device: self, address, pooled });
-        // SAFETY: the allocation has this many bytes.
-        unsafe { driver!(cuMemsetD8Async(address, 0, bytes, self.stream))? };
+        if zeroed {
+            // SAFETY: the allocation has this many bytes.
+            unsafe { driver!(cuMemsetD8Async(address, 0, bytes, self.stream))? };
+        }
         Ok((address as usize, allocation))
     }
 
