@@ -95,8 +95,7 @@ impl Loaded<'_> {
 
     pub fn shape(&self) -> (usize, usize) {
         match self {
-            Self::File(_, Contents::Real(system)) => (system.matrix.offsets.len() - 1, system.matrix.cols),
-            Self::File(_, Contents::Complex(system)) => (system.matrix.offsets.len() - 1, system.matrix.cols),
+            Self::File(_, contents) => contents.shape(),
             Self::Laplacian { dimensions, side } => {
                 (side.saturating_pow(*dimensions), side.saturating_pow(*dimensions))
             }

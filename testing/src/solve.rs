@@ -30,6 +30,9 @@ pub struct Arguments {
     /// Where to write x, as a Matrix Market array
     #[arg(long, value_name = "FILE")]
     solution: Option<PathBuf>,
+    /// Let --solution replace a file that holds a sparse matrix
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     options: Options,
     /// Set up and solve this many times, and report the fastest
@@ -77,6 +80,14 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         ensure!(sources.len() == 1, "--solution names one file, but there are {} matrices", sources.len());
         let inputs = [sources[0].path(), arguments.rhs_file(), arguments.x0.as_deref()];
         io::check_output(solution, &inputs.into_iter().flatten().collect::<Vec<_>>())?;
+        // With two files in the folder, `--solution *.mtx` names one of them.
+        let is_matrix =
+            || solution.is_file() && io::read(solution).is_ok_and(|contents| contents.is_sparse());
+        ensure!(
+            arguments.force || !is_matrix(),
+            "{} holds a sparse matrix: give --force to replace it",
+            solution.display()
+        );
     }
     // A missing device is reported before any file is read.
     arguments.options.queue(0)?;

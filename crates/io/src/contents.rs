@@ -63,6 +63,19 @@ macro_rules! real_or_complex {
 pub(crate) use real_or_complex;
 
 impl Contents {
+    /// Whether the file lists entries, as opposed to an array's every value.
+    pub fn is_sparse(&self) -> bool {
+        matches!(self, Self::Real(System { dense: false, .. }) | Self::Complex(System { dense: false, .. }))
+    }
+
+    /// The numbers of rows and columns.
+    pub fn shape(&self) -> (usize, usize) {
+        match self {
+            Self::Real(system) => (system.matrix.rows(), system.matrix.cols),
+            Self::Complex(system) => (system.matrix.rows(), system.matrix.cols),
+        }
+    }
+
     /// Whether the file holds complex numbers.
     pub fn is_complex(&self) -> bool {
         matches!(self, Self::Complex(_))

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use reticulite_queue::{
-    Buffer, Columns, Element, Product, Queue, Recorder, Result, Vector, View, ViewMut, ensure,
-};
+use reticulite_queue::{Columns, Element, Product, Queue, Recorder, Result, Vector, View, ViewMut, ensure};
 
-use crate::block::{self, BLOCK_SOURCE};
+use crate::block::BLOCK_SOURCE;
 use crate::convert::{self, Addressable, CONVERT_SOURCE};
 use crate::csr::PATTERN_SOURCE;
-use crate::layout::{CsrParts, on_host};
-use crate::{BlockProduct, Convertible, CsrLayout, Dense, Layout, MAX_DIMENSION, Matrix, Portable};
+use crate::layout::on_host;
+use crate::{Convertible, CsrLayout, Dense, Layout, MAX_DIMENSION, Matrix, Portable};
 
 /// The shape of a [`Dense`] matrix.
 #[derive(Clone, Copy)]
@@ -90,23 +88,7 @@ impl Convertible for DenseLayout {
         crate::transpose::dense(a, queue, conjugate)
     }
 
-    unsafe fn multiply_block<T: Element, L>(
-        a: &Matrix<T, Self, L>,
-        queue: &Queue,
-        product: BlockProduct<T>,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { block::multiply(a, queue, product) }
-    }
-
-    unsafe fn to_csr<T: Element>(
-        self: &Arc<Self>,
-        queue: &Queue,
-        values: &Arc<Buffer<T>>,
-    ) -> Result<CsrParts<T>> {
-        // SAFETY: the caller's promise.
-        unsafe { convert::to_csr(&**self, queue, values) }
-    }
+    convert::by_walking_rows!();
 }
 
 impl Addressable for DenseLayout {

@@ -9,7 +9,7 @@ use crate::{
 
 pub(crate) type HostClosure = Box<dyn FnMut(&mut Memory) -> Result<()> + Send>;
 
-/// What a [`Recorder`](crate::Recorder) becomes. Running it allocates and compiles nothing.
+/// What a [`Recorder`](crate::Recorder) becomes. Running it compiles nothing and allocates no vector.
 pub struct Machine {
     plans: Vec<Plan>,
     executor: Executor,

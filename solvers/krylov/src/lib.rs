@@ -8,7 +8,6 @@ mod driver;
 mod gmres;
 mod method;
 mod reason;
-mod verdict;
 
 pub use bicgstab::bicgstab;
 pub use cg::cg;

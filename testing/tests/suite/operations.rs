@@ -78,7 +78,7 @@ fn every_format_multiplies_blocks_in_every_form(queue: &Queue) -> Outcome {
     ) -> Outcome {
         use {Form::*, Vectors::*};
         let rng = &mut Rng::with_seed(1);
-        let plain = [RowMajor(3), RowMajor(4), RowMajor(36), RowMajor(69), ColumnMajor(12)]
+        let plain = [RowMajor(3), RowMajor(4), RowMajor(36), RowMajor(69), ColumnMajor(12), ColumnMajor(5)]
             .map(|vectors| (Plain, vectors));
         let others = [(Transposed, RowMajor(1)), (Adjoint, ColumnMajor(1)), (Adjoint, RowMajor(2))];
         for (round, (form, vectors)) in plain

@@ -7,12 +7,11 @@ use reticulite_queue::{
     ViewMut, ensure,
 };
 
-use crate::block::{self, BLOCK_SOURCE};
+use crate::block::BLOCK_SOURCE;
 use crate::convert::{self, Addressable, CONVERT_SOURCE};
 use crate::csr::{PATTERN_SOURCE, Rows};
-use crate::layout::CsrParts;
 use crate::twin::{fill_rows, map_rows, to_offsets, words};
-use crate::{BlockProduct, Convertible, CsrLayout, Layout, Matrix, Portable};
+use crate::{Convertible, CsrLayout, Layout, Matrix, Portable};
 
 const STRUCT_SOURCE: &str = include_str!("bcsr.cu");
 /// The largest block, here and in `lay_out.cu`.
@@ -165,23 +164,7 @@ impl Convertible for BcsrLayout {
         a.transposed_csr(queue, conjugate)?.to_bcsr(queue, a.layout.size)
     }
 
-    unsafe fn multiply_block<T: Element, L>(
-        a: &Matrix<T, Self, L>,
-        queue: &Queue,
-        product: BlockProduct<T>,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { block::multiply(a, queue, product) }
-    }
-
-    unsafe fn to_csr<T: Element>(
-        self: &Arc<Self>,
-        queue: &Queue,
-        values: &Arc<Buffer<T>>,
-    ) -> Result<CsrParts<T>> {
-        // SAFETY: the caller's promise.
-        unsafe { convert::to_csr(&**self, queue, values) }
-    }
+    convert::by_walking_rows!();
 }
 
 impl Addressable for BcsrLayout {

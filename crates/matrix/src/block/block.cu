@@ -1,7 +1,7 @@
 // `lanes` threads share a row. Each has PACKETS sums of WIDTH neighbouring vectors, loaded as one.
 struct Job {
     Layout a;
-    u64 rows, cols, count, lanes;
+    u64 rows, cols, count, lanes, y_by_columns;
     f64 alpha_re, alpha_im, beta_re, beta_im;
     const T *values, *x;
     T* y;
@@ -43,6 +43,13 @@ template <bool ROW_MAJOR, int WIDTH, int PACKETS> struct Tile {
     __device__ void finish(u32 row, int packet, Packet sum) const {
         if (!has(packet)) return;
         const T alpha = make<T>(job.alpha_re, job.alpha_im), beta = make<T>(job.beta_re, job.beta_im);
+        if (ROW_MAJOR && job.y_by_columns) {
+            UNROLL for (int i = 0; i < WIDTH; i++) {
+                T& y = job.y[(first + packet * step + i) * job.rows + row];
+                y = alpha * sum.at[i] + beta * (is_zero(beta) ? T() : y);
+            }
+            return;
+        }
         Packet& y = *reinterpret_cast<Packet*>(job.y + index(row, packet, job.rows));
         const Packet old = is_zero(beta) ? Packet{} : y;
         UNROLL for (int i = 0; i < WIDTH; i++) sum.at[i] = alpha * sum.at[i] + beta * old.at[i];

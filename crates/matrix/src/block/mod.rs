@@ -2,7 +2,7 @@
 
 mod cpu;
 
-use reticulite_queue::{Element, Queue, Result, Twin, View, ViewMut, ensure};
+use reticulite_queue::{Buffer, Element, Location, Queue, Result, Twin, View, ViewMut, ensure};
 
 use crate::convert::Addressable;
 use crate::matrix::expect_vector;
@@ -92,10 +92,15 @@ pub(crate) unsafe fn multiply<T: Element, F: Addressable, L>(
 ) -> Result<()> {
     let BlockProduct { vectors, alpha, x, beta, y } = product;
     let (count, (rows, cols)) = (vectors.count(), a.layout.shape());
+    // Long rows gather much from x, and one load serves many vectors only if they lie by rows.
+    let by_columns = vectors == Vectors::ColumnMajor(count);
+    let rearrange = by_columns && queue.location() != Location::Host && a.entries() > 16 * rows.max(cols);
+    let by_rows = rearrange.then(|| crate::transpose::block(queue, (cols, count), x, false)).transpose()?;
+    let x = by_rows.as_ref().map_or(x, Buffer::view);
     let packet = 16 / size_of::<T>();
     let aligned = count % packet == 0 && (x.address() | y.address()) % 16 == 0;
     let (name, per_thread) = match vectors {
-        Vectors::ColumnMajor(_) => ("by_columns", count),
+        Vectors::ColumnMajor(_) if !rearrange => ("by_columns", count),
         _ if !aligned => ("by_elements", 2),
         _ if count < 8 * packet => ("by_packets", packet),
         _ => ("by_packet_pairs", 2 * packet),
@@ -103,8 +108,19 @@ pub(crate) unsafe fn multiply<T: Element, F: Addressable, L>(
     let lanes = count.div_ceil(per_thread).min(32);
     let twin =
         Twin { source: F::BLOCK_TWINS, name, kind: T::KIND, threads: rows.div_ceil(256 / lanes) * 256 };
-    let words =
-        words![a.layout.fields(), rows, cols, count, lanes, alpha.parts(), beta.parts(), a.values, x, y];
+    let words = words![
+        a.layout.fields(),
+        rows,
+        cols,
+        count,
+        lanes,
+        by_columns,
+        alpha.parts(),
+        beta.parts(),
+        a.values,
+        x,
+        y
+    ];
     let rust = || {
         cpu::multiply(queue, &*a.layout, a.values.host()?, vectors, (alpha, x.host()?), (beta, y.host_mut()?))
     };

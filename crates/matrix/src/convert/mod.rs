@@ -25,6 +25,30 @@ pub(crate) trait Addressable: Layout {
     fn each(&self, row: usize, visit: impl FnMut(usize, usize));
 }
 
+/// The methods of [`Convertible`](crate::Convertible) that any [`Addressable`] layout has.
+macro_rules! by_walking_rows {
+    () => {
+        unsafe fn to_csr<T: Element>(
+            self: &Arc<Self>,
+            queue: &Queue,
+            values: &Arc<reticulite_queue::Buffer<T>>,
+        ) -> Result<$crate::layout::CsrParts<T>> {
+            // SAFETY: the caller's promise.
+            unsafe { $crate::convert::to_csr(&**self, queue, values) }
+        }
+
+        unsafe fn multiply_block<T: Element, L>(
+            a: &Matrix<T, Self, L>,
+            queue: &Queue,
+            product: $crate::BlockProduct<T>,
+        ) -> Result<()> {
+            // SAFETY: the caller's promise.
+            unsafe { $crate::block::multiply(a, queue, product) }
+        }
+    };
+}
+pub(crate) use by_walking_rows;
+
 /// Writes `item(entry)` to the slot of each entry of `csr`.
 pub(crate) fn scatter<F: Addressable, U: Copy + Send>(
     layout: &F,

@@ -8,12 +8,12 @@ use reticulite_queue::{
     ViewMut, ensure,
 };
 
-use crate::block::{self, BLOCK_SOURCE};
+use crate::block::BLOCK_SOURCE;
 use crate::convert::{self, Addressable, CONVERT_SOURCE};
 use crate::csr::PATTERN_SOURCE;
-use crate::layout::{CsrParts, on_host};
+use crate::layout::on_host;
 use crate::twin::{JOB_ROWS, entry_threads, to_offsets, words};
-use crate::{BlockProduct, Convertible, CsrLayout, Layout, Matrix, Portable};
+use crate::{Convertible, CsrLayout, Layout, Matrix, Portable};
 
 const STRUCT_SOURCE: &str = include_str!("sliced.cu");
 /// The most that a slice's height or alignment can be.
@@ -151,23 +151,7 @@ impl Convertible for SlicedLayout {
         if name == "ell" { transposed.to_ell(queue) } else { transposed.to_sellp(queue, height, alignment) }
     }
 
-    unsafe fn multiply_block<T: Element, L>(
-        a: &Matrix<T, Self, L>,
-        queue: &Queue,
-        product: BlockProduct<T>,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { block::multiply(a, queue, product) }
-    }
-
-    unsafe fn to_csr<T: Element>(
-        self: &Arc<Self>,
-        queue: &Queue,
-        values: &Arc<Buffer<T>>,
-    ) -> Result<CsrParts<T>> {
-        // SAFETY: the caller's promise.
-        unsafe { convert::to_csr(&**self, queue, values) }
-    }
+    convert::by_walking_rows!();
 }
 
 impl Addressable for SlicedLayout {

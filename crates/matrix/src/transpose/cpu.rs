@@ -12,6 +12,8 @@ use crate::twin::Disjoint;
 
 /// Entries that a thread takes at least.
 const JOB_ENTRIES: usize = 10_000;
+/// A matrix with fewer entries is likely to be in the cache.
+const CACHED_ENTRIES: usize = 2_000_000;
 /// How many rows ahead a prefetch can be and still be in the cache when it is needed.
 const BAND: usize = 1 << 15;
 
@@ -41,16 +43,9 @@ pub(super) fn mirror<T: Element>(a: Rows, from: &[T], conjugate: bool, to: &mut 
         let mut cursors: Vec<_> = reach.clone().map(|row| a.offsets[row] as usize + skipped(row)).collect();
         let mut fetched = 0;
         for row in rows.take_while(|_| holds.load(Relaxed)) {
-            // Rows are first met in no order that the hardware could foresee, so the front of the band is prefetched.
-            let (own, front) = (a.range(row), a.columns(row).last().map_or(row, |&last| last as usize));
-            fetched = own.start.max(fetched);
-            let ahead = fetched
-                ..(fetched + 4 * own.len())
-                    .min(a.offsets[n.min(front.min(row + BAND) + 64)] as usize)
-                    .max(fetched);
-            prefetch(&a.columns[ahead.clone()], 0);
-            prefetch(&from[ahead.clone()], 0);
-            fetched = ahead.end;
+            if a.columns.len() > CACHED_ENTRIES {
+                fetched = prefetch_front(a, from, row, fetched);
+            }
             // SAFETY: each row has its own range of entries.
             let values = unsafe { to.part(a.range(row)) };
             for (value, &column) in values.iter_mut().zip(a.columns(row)) {
@@ -67,6 +62,19 @@ pub(super) fn mirror<T: Element>(a: Rows, from: &[T], conjugate: bool, to: &mut 
         }
     });
     holds.into_inner()
+}
+
+/// Rows are first met in no order that the hardware could foresee, so this keeps ahead of the band's front.
+/// It goes on from the entry `fetched`, and returns how far it got.
+#[inline]
+fn prefetch_front<T>(a: Rows, values: &[T], row: usize, fetched: usize) -> usize {
+    let front = a.columns(row).last().map_or(row, |&last| (row + BAND).min(last as usize));
+    let (start, front) =
+        (fetched.max(a.offsets[row] as usize), a.offsets[(front + 64).min(a.offsets.len() - 1)] as usize);
+    let end = front.clamp(start, start + 4 * a.range(row).len());
+    prefetch(&a.columns[start..end], 0);
+    prefetch(&values[start..end], 0);
+    end
 }
 
 /// A counting sort by column.

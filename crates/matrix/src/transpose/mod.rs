@@ -5,9 +5,10 @@ mod cpu;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use reticulite_queue::{Buffer, Element, Location, Queue, Recorder, Result, RowKernel, Twin};
+use reticulite_queue::{Buffer, Element, Location, Queue, Recorder, Result, RowKernel, Twin, View};
 
 use crate::csr::PATTERN_SOURCE;
+use crate::matrix::expect_vector;
 use crate::twin::{entry_threads, flag, gpu_only, to_offsets, words};
 use crate::{Convertible, Csr, CsrLayout, Dense, DenseLayout, Layout, Matrix};
 
@@ -108,12 +109,23 @@ pub(crate) fn csr<T: Element, L>(a: &Csr<T, L>, queue: &Queue, conjugate: bool) 
 }
 
 pub(crate) fn dense<T: Element, L>(a: &Dense<T, L>, queue: &Queue, conjugate: bool) -> Result<Dense<T, L>> {
+    let values = block(queue, a.layout.shape(), a.values.view(), conjugate)?;
+    Ok(Matrix::from_parts(Arc::new(DenseLayout::new((a.cols(), a.rows()))), values.into(), None))
+}
+
+/// Values that lie by columns, rearranged to lie by rows.
+pub(crate) fn block<T: Element>(
+    queue: &Queue,
+    (rows, cols): (usize, usize),
+    from: View<T>,
+    conjugate: bool,
+) -> Result<Buffer<T>> {
     const TILE: usize = 32;
-    a.expect_on(queue)?;
-    let ((rows, cols), mut values) = (a.layout.shape(), Buffer::unspecified(queue, WHAT, a.entries())?);
-    let words = words![rows, cols, a.values, conjugate, values];
+    expect_vector(queue, "the matrix", from, rows * cols)?;
+    let mut values = Buffer::unspecified(queue, WHAT, from.len())?;
+    let words = words![rows, cols, from, conjugate, values];
     let rust = || {
-        let from = a.values.host()?;
+        let from = from.host()?;
         values.host_mut()?.par_chunks_mut(TILE * cols.max(1)).enumerate().for_each(|(band, to)| {
             for (j, column) in from.chunks_exact(rows).enumerate() {
                 to[j..]
@@ -133,5 +145,5 @@ pub(crate) fn dense<T: Element, L>(a: &Dense<T, L>, queue: &Queue, conjugate: bo
             rust,
         )?
     };
-    Ok(Matrix::from_parts(Arc::new(DenseLayout::new((cols, rows))), values.into(), None))
+    Ok(values)
 }
