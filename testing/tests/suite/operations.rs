@@ -213,6 +213,9 @@ fn sparse_products_match_the_definition(queue: &Queue) -> Outcome {
             assert_eq!((c.rows(), c.cols()), (a.rows(), b.cols()));
             assert_close(entries(queue, &c)?, by_definition(a, b));
         }
+        // So long a row that the matrix which adds up its pieces has a long row too.
+        let row = from_entries((2, 140_000), (0..140_000).map(|j| (1, j, T::one()))).to_device(queue)?;
+        assert_eq!(entries(queue, &row.times(queue, &row.transpose(queue)?)?)?, [(1, 1, real(140_000.0))]);
         let arrow =
             from_entries((1 << 19, 1 << 19), (0..1 << 19).flat_map(|i| [(0, i, T::one()), (i, 0, T::one())]))
                 .to_device(queue)?;

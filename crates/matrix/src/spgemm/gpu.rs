@@ -1,29 +1,19 @@
 //! Sparse products on a GPU. Rows are binned by size, and each gets as many threads as it can keep busy.
 
-use reticulite_queue::{Buffer, Element, Kind, Queue, Result, RowKernel, View, ensure};
+use reticulite_queue::{Buffer, Element, Kind, Queue, Result, RowKernel, View};
 
+use super::long_rows::LongRows;
 use super::{WHAT, twin};
 use crate::twin::{gpu_only, to_offsets, words};
 use crate::{CsrLayout, Layout};
 
 /// Bins 0 to 8 give a row 2⁰ to 2⁸ threads and shared memory. The last gives it a block and global memory.
 const BINS: usize = 10;
-/// The entries in a piece of a long row.
-const PIECE: usize = 128;
 
 /// How the values of a product are computed.
-pub(super) enum Schedule {
-    Binned(Bins),
-    /// A's rows are cut into pieces, whose products with B are then summed by a matrix of ones.
-    Cut(Box<Cut>),
-}
-
-pub(super) struct Cut {
-    pieces: CsrLayout,
-    ones: CsrLayout,
-    partial: CsrLayout,
-    multiply: Schedule,
-    sum: Schedule,
+pub(super) struct Schedule {
+    bins: Bins,
+    long: Option<Box<LongRows>>,
 }
 
 /// The values of A, or none if it holds ones, and those of B.
@@ -104,15 +94,8 @@ pub(super) fn product<T: Element>(
     unsafe { queue.twin(twin("bound_rows", kind, rows), &words![a, b, bounds, first_tallies], gpu_only)? };
     // A table has 32 places for each thread, and slows down if all can fill.
     let by_bound = Bins::new(queue, &bounds, rows, 28, kind, &first_tallies)?;
-    let check_memory =
-        |entries: u64| queue.check_memory(WHAT, u128::from(entries) * (4 + kind.bytes() as u128));
-    check_memory(by_bound.counts[2 * BINS + 1])?;
-    if by_bound.counts[2 * BINS] != 0 {
-        let (pieces, ones) = cut(queue, a, kind)?;
-        let (partial, multiply, terms) = product(queue, &pieces, b, values)?;
-        let (c, sum, values) = product(queue, &ones, &partial, values.map(|_| (None, terms.view())))?;
-        return Ok((c, Schedule::Cut(Box::new(Cut { pieces, ones, partial, multiply, sum })), values));
-    }
+    queue.check_memory(WHAT, u128::from(by_bound.counts[2 * BINS + 1]) * (4 + kind.bytes() as u128))?;
+    let long = (by_bound.counts[2 * BINS] != 0).then(|| LongRows::new(queue, a, b, values)).transpose()?;
     let mut c = CsrLayout {
         cols: b.cols,
         offsets: Buffer::zeros(queue, WHAT, rows + 1)?,
@@ -128,6 +111,10 @@ pub(super) fn product<T: Element>(
         )?
     };
     let bins = Bins::new(queue, &c.offsets, rows, 8, kind, &tallies()?)?;
+    if let Some((long, _)) = &long {
+        // SAFETY: there is a count for each row.
+        unsafe { queue.twin(twin("add_lengths", kind, rows), &words![long.product, c.offsets], gpu_only)? };
+    }
     let entries = to_offsets(queue, &mut c.offsets)?;
     c.columns = Buffer::unspecified(queue, WHAT, entries)?;
     let sums = Buffer::unspecified(queue, WHAT, if values.is_some() { entries } else { 0 })?;
@@ -150,7 +137,11 @@ pub(super) fn product<T: Element>(
             })?;
         }
     }
-    Ok((c, Schedule::Binned(bins), sums))
+    if let Some((long, terms)) = &long {
+        // SAFETY: C has room for the long rows, whose lengths were added.
+        unsafe { long.insert(queue, values.map(|_| terms.view()), &c, Some(c.columns.view()), &sums)? };
+    }
+    Ok((c, Schedule { bins, long: long.map(|(long, _)| Box::new(long)) }, sums))
 }
 
 impl Schedule {
@@ -162,48 +153,19 @@ impl Schedule {
         [a, b, c]: [&CsrLayout; 3],
         values: Values<T>,
     ) -> Result<Buffer<T>> {
-        // SAFETY: the caller's promise, and a cut keeps the patterns that its own schedules were made for.
+        let sums = Buffer::unspecified(queue, WHAT, c.slots())?;
+        // SAFETY: the caller's promise.
         unsafe {
-            match self {
-                Self::Cut(cut) => {
-                    let terms = cut.multiply.values(queue, [&cut.pieces, b, &cut.partial], values)?;
-                    cut.sum.values(queue, [&cut.ones, &cut.partial, c], (None, terms.view()))
-                }
-                Self::Binned(bins) => {
-                    let sums = Buffer::unspecified(queue, WHAT, c.slots())?;
-                    bins.launch(
-                        queue,
-                        ("accumulate", &["accumulate_in_place"]),
-                        T::KIND,
-                        words![a, b, c, values.0, values.1, sums, 0],
-                    )?;
-                    Ok(sums)
-                }
+            self.bins.launch(
+                queue,
+                ("accumulate", &["accumulate_in_place"]),
+                T::KIND,
+                words![a, b, c, values.0, values.1, sums, 0],
+            )?;
+            if let Some(long) = &self.long {
+                long.insert(queue, Some(long.values(queue, [a, b], values)?.view()), c, None, &sums)?;
             }
         }
+        Ok(sums)
     }
-}
-
-/// A with its rows cut into pieces, and the pattern that adds each row's pieces up again.
-fn cut(queue: &Queue, a: &CsrLayout, kind: Kind) -> Result<(CsrLayout, CsrLayout)> {
-    let mut firsts = Buffer::zeros(queue, WHAT, a.rows() + 1)?;
-    // SAFETY: there is a count for each row.
-    unsafe { queue.twin(twin("count_pieces", kind, a.rows()), &words![a, PIECE, firsts], gpu_only)? };
-    let count = to_offsets(queue, &mut firsts)?;
-    ensure!(count <= crate::MAX_DIMENSION, "the product's left factor has too many rows for a GPU");
-    let pieces = CsrLayout {
-        cols: a.cols,
-        offsets: Buffer::zeros(queue, WHAT, count + 1)?,
-        columns: Buffer::copy_of(queue, &a.columns)?,
-    };
-    let ones = CsrLayout { cols: count, offsets: firsts, columns: Buffer::unspecified(queue, WHAT, count)? };
-    // SAFETY: each entry of `ones` writes its own column, and the end of its piece.
-    unsafe {
-        queue.twin(
-            twin("list_pieces", kind, count.div_ceil(8)),
-            &words![a, PIECE, ones, pieces.offsets],
-            gpu_only,
-        )?
-    };
-    Ok((pieces, ones))
 }

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod gpu;
+mod long_rows;
 
 use std::sync::Arc;
 

@@ -1,5 +1,5 @@
-// A row's values are summed in the order of A's entries, so rows longer than this are cut first.
-constexpr u32 LONGEST = 1024, BINS = 10;
+// A row's values are summed in the order of A's entries, so longer rows are left out and cut into pieces.
+constexpr u32 LONGEST = 1024, PIECE = 128, BINS = 10;
 
 // The most columns that each row can have. Rows that take in a long row of B add to the least that AB holds.
 KERNEL bound_rows(Csr a, Csr b, u64* bounds, u64* tallies) {
@@ -83,19 +83,24 @@ struct Group {
 
     // Calls add(column, term) for A's entries in turn, with the threads along B's row, whose columns differ.
     template <class Add> __device__ void each_term(Add add) const {
-        u64 entry = job.a.begin(row);
         const u64 end = job.a.begin(row + 1ull);
-        const auto row_of_b = [&](u64 entry) { return entry < end ? job.b.row(job.a.columns[entry]) : Csr::Row{}; };
-        for (auto next = row_of_b(entry); any(entry < end); entry++) {
-            const auto right = next;
-            next = row_of_b(entry + 1);
-            const T factor = job.a_values && entry < end ? job.a_values[entry] : make<T>(1);
-            for (u32 l = member; l < right.length; l += 2 * size) {
-                const u64 first = right.slot(l), second = l + size < right.length ? first + size : first;
-                const u32 column[] = {job.b.columns[first], job.b.columns[second]};
-                const T value[] = {job.b_values[first], job.b_values[second]};
-                add(column[0], factor * value[0]);
-                if (second != first) add(column[1], factor * value[1]);
+        const u32 width = min(size, 32), turn = member & width - 1;
+        for (u64 entry = job.a.begin(row); any(entry < end); entry += width) {
+            // Each thread looks up one of the next entries for all.
+            const bool exists = entry + turn < end;
+            const auto own = exists ? job.b.row(job.a.columns[entry + turn]) : Csr::Row{};
+            const T own_factor = job.a_values && exists ? job.a_values[entry + turn] : make<T>(1);
+            for (u32 step = 0; step < width && (step == 0 || any(entry + step < end)); step++) {
+                const u64 first = shuffle_xor(own.first, turn ^ step);
+                const u32 length = shuffle_xor(own.length, turn ^ step);
+                const T factor = shuffle_xor(own_factor, turn ^ step);
+                for (u32 l = member; l < length; l += 2 * size) {
+                    const bool two = l + size < length;
+                    const u32 column[] = {job.b.columns[first + l], two ? job.b.columns[first + l + size] : 0};
+                    const T value[] = {job.b_values[first + l], two ? job.b_values[first + l + size] : T()};
+                    add(column[0], factor * value[0]);
+                    if (two) add(column[1], factor * value[1]);
+                }
             }
         }
     }
@@ -294,13 +299,33 @@ KERNEL accumulate_in_place(Job job) {
     group.each_term([&](u32 column, T term) { job.c_values[job.c.seek(group.row, column)] += term; });
 }
 
-KERNEL count_pieces(Csr a, u64 piece, u64* counts) {
-    if (thread() < a.rows) counts[thread()] = (a.length(thread()) + piece - 1) / piece;
+KERNEL count_pieces(Csr a, u64* counts) {
+    if (thread() < a.rows && a.length(thread()) > LONGEST) counts[thread()] = (a.length(thread()) + PIECE - 1) / PIECE;
 }
 
-KERNEL list_pieces(Csr a, u64 piece, Csr ones, u64* offsets) {
-    ones.each_entry([&](u32 row, u64 entry, u32 position) {
-        const_cast<u32*>(ones.columns)[entry] = entry;
-        offsets[entry + 1] = min(a.offsets[row] + (position + 1) * piece, a.offsets[row + 1]);
+KERNEL measure_pieces(Csr a, Csr ones, u64* starts, u64* lengths) {
+    ones.each_entry([&](u32 row, u64 piece, u32 position) {
+        const_cast<u32*>(ones.columns)[piece] = piece;
+        starts[piece] = a.offsets[row] + position * PIECE;
+        lengths[piece] = min(PIECE, a.length(row) - position * PIECE);
+    });
+}
+
+KERNEL fill_pieces(Csr a, const T* from, const u64* starts, Csr pieces, T* to) {
+    pieces.each_entry([&](u32 piece, u64 entry, u32 position) {
+        const_cast<u32*>(pieces.columns)[entry] = a.columns[starts[piece] + position];
+        if (from) to[entry] = from[starts[piece] + position];
+    });
+}
+
+KERNEL add_lengths(Csr part, u64* counts) {
+    if (thread() < part.rows) counts[thread()] += part.length(thread());
+}
+
+// Copies the rows of `part` that are not empty into C: their columns, their values, or both.
+KERNEL insert_rows(Csr part, const T* from, Csr c, u32* columns, T* to) {
+    part.each_entry([&](u32 row, u64 entry, u32 position) {
+        if (columns) columns[c.offsets[row] + position] = part.columns[entry];
+        if (from) to[c.offsets[row] + position] = from[entry];
     });
 }
