@@ -102,6 +102,11 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         Ok(buffer)
     }
 
+    /// Shortens it. The memory past its new end is freed only with the rest.
+    pub fn truncate(&mut self, len: usize) {
+        self.span.len = self.span.len.min(len);
+    }
+
     /// Borrows the elements.
     pub fn view(&self) -> View<'_, T> {
         View { span: self.span, _borrow: PhantomData }

@@ -43,4 +43,5 @@ pub fn read<T: Element>(path: impl AsRef<Path>) -> Result<Csr<T>> {
 /// The manual's examples run as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/solving.md")]
+#[doc = include_str!("../../../docs/matrices.md")]
 struct Manual;

@@ -32,5 +32,5 @@ KERNEL test_hermitian(Csr csr, const T* values, const f64* maxima, f64 tolerance
         const u32 column = csr.columns[entry];
         passes = passes && modulus(values[entry] - Conj(entry_at(csr, values, column, row))) <= tolerance * fmin(maxima[row], maxima[column]);
     });
-    if (!passes) *fails = 1;
+    if (!__syncthreads_and(passes) && threadIdx.x == 0) *fails = 1;
 }

@@ -1,7 +1,10 @@
-//! Sparse products on the CPU: one pass counts each row, and a second lists it, sums it, or does both.
+//! Sparse products on the CPU: a pass over the rows counts them, lists them, sums them, or lists and sums.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicUsize,
+    Ordering::{Acquire, Relaxed, Release},
+};
 
 use rayon::prelude::*;
 use reticulite_queue::{Element, simd};
@@ -54,6 +57,8 @@ struct Workspace<T> {
     found: Vec<u32>,
     bitmap: Vec<u64>,
     batch: ([u32; BATCH + SHORT], [T; BATCH + SHORT]),
+    /// A job's columns and values, until their place in the product is known.
+    output: (Vec<u32>, Vec<T>),
 }
 
 impl<T: Element> Factors<'_, T> {
@@ -70,6 +75,7 @@ impl<T: Element> Factors<'_, T> {
                 found: vec![0; cols + 16],
                 bitmap: vec![0; cols.div_ceil(64)],
                 batch: ([0; BATCH + SHORT], [T::zero(); BATCH + SHORT]),
+                output: Default::default(),
             };
             let claimed =
                 std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&index| index < jobs);
@@ -142,44 +148,93 @@ impl<T: Element> Factors<'_, T> {
         (follows && is_shifted(a, row, shift)).then_some(shift)
     }
 
-    pub fn count(self, lengths: &mut [u64]) {
-        let (lengths, patterns) = (Disjoint::new(lengths), [self.a.host(), self.b.host()]);
+    /// The product's entries.
+    pub fn count(self) -> usize {
+        let (total, patterns) = (AtomicUsize::new(0), [self.a.host(), self.b.host()]);
         self.share(|workspace, rows| {
-            let mut length = 0;
+            let (mut length, mut sum) = (0, 0);
             simd!(for row in rows.clone() {
                 if row == rows.start || self.repeats(patterns[0], row).is_none() {
                     length = self.expand::<true, false>(patterns, workspace, row);
                 }
-                // SAFETY: each row is in one job.
-                unsafe { lengths.write(row, length as u64) };
-            })
+                sum += length;
+            });
+            total.fetch_add(sum, Relaxed);
         });
+        total.into_inner()
     }
 
-    /// Lists the rows, which have these offsets. With `SUM` it also sums them.
-    pub fn list<const SUM: bool>(self, offsets: &[u64], columns: &mut [u32], values: &mut [T]) {
-        let (columns, values, patterns) =
-            (Disjoint::new(columns), Disjoint::new(values), [self.a.host(), self.b.host()]);
+    /// Writes the product's pattern, and with `SUM` its values, into arrays that are long enough.
+    /// Returns its entries.
+    pub fn list<const SUM: bool>(self, offsets: &mut [u64], columns: &mut [u32], values: &mut [T]) -> usize {
+        // The rows that have their places, and their entries. Jobs are claimed in order, and placed in order.
+        let (placed, entries) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let (ends, all) = (Disjoint::new(&mut offsets[1..]), (Disjoint::new(columns), Disjoint::new(values)));
         self.share(|workspace, rows| {
-            let mut before: &[u32] = &[];
-            simd!(for row in rows.clone() {
-                let range = offsets[row] as usize..offsets[row + 1] as usize;
-                // SAFETY: each row has its own range of entries.
-                let (columns, values) =
-                    unsafe { (columns.part(range.clone()), values.part(if SUM { range } else { 0..0 })) };
-                if let Some(shift) = (row > rows.start).then(|| self.repeats(patterns[0], row)).flatten() {
-                    columns.iter_mut().zip(before).for_each(|(column, before)| *column = before + shift);
-                    if SUM {
-                        self.expand::<false, true>(patterns, workspace, row);
-                    }
-                } else {
-                    self.expand::<true, SUM>(patterns, workspace, row);
-                    workspace.sort_into(columns);
+            if rows.is_empty() {
+                return;
+            }
+            // SAFETY: each row is in one job.
+            let (ends, (mut columns, mut values)) =
+                (unsafe { ends.part(rows.clone()) }, std::mem::take(&mut workspace.output));
+            let count =
+                simd!(self.list_rows::<SUM>(workspace, rows.clone(), ends, &mut columns, &mut values));
+            while placed.load(Acquire) != rows.start {
+                std::thread::yield_now();
+            }
+            let start = entries.fetch_add(count, Relaxed);
+            placed.store(rows.end, Release);
+            ends.iter_mut().for_each(|end| *end += start as u64);
+            // SAFETY: these entries were just given to this job.
+            unsafe {
+                all.0.part(start..start + count).copy_from_slice(&columns[..count]);
+                if SUM {
+                    all.1.part(start..start + count).copy_from_slice(&values[..count]);
                 }
-                workspace.take_sums(columns, values);
-                before = columns;
-            })
+            }
+            workspace.output = (columns, values);
         });
+        let entries = entries.into_inner();
+        offsets[placed.into_inner() + 1..].fill(entries as u64);
+        entries
+    }
+
+    #[inline(always)]
+    fn list_rows<const SUM: bool>(
+        self,
+        workspace: &mut Workspace<T>,
+        rows: Range<usize>,
+        ends: &mut [u64],
+        columns: &mut Vec<u32>,
+        values: &mut Vec<T>,
+    ) -> usize {
+        let (patterns, mut last) = ([self.a.host(), self.b.host()], 0..0);
+        for (row, end) in rows.clone().zip(ends) {
+            let shift = (row > rows.start).then(|| self.repeats(patterns[0], row)).flatten();
+            let length =
+                if shift.is_some() { last.len() } else { self.expand::<true, SUM>(patterns, workspace, row) };
+            let own = last.end..last.end + length;
+            if own.end > columns.len() {
+                columns.resize(2 * own.end, 0);
+                values.resize(if SUM { 2 * own.end } else { 0 }, T::zero());
+            }
+            let (before, columns) = columns[..own.end].split_at_mut(own.start);
+            match shift {
+                None => workspace.sort_into(columns),
+                Some(shift) => columns
+                    .iter_mut()
+                    .zip(&before[last])
+                    .for_each(|(column, before)| *column = before + shift),
+            }
+            if SUM {
+                if shift.is_some() {
+                    self.expand::<false, true>(patterns, workspace, row);
+                }
+                workspace.take_sums(columns, &mut values[own.clone()]);
+            }
+            (*end, last) = (own.end as u64, own);
+        }
+        last.end
     }
 
     /// Sums the rows, whose pattern is known.

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use reticulite_queue::{Buffer, Element, Kind, Location, Queue, Result, RowKernel, Twin, View, ensure};
 
 use crate::csr::PATTERN_SOURCE;
-use crate::twin::{JOB_ROWS, to_offsets};
+use crate::twin::JOB_ROWS;
 use crate::{Csr, CsrLayout, Layout, Matrix};
 
 const WHAT: &str = "a sparse product";
@@ -73,21 +73,18 @@ impl ProductPlan {
         let b_shifted = &queue.install(|| cpu::shifted_rows(b.layout.host()));
         let symbolic = cpu::Factors { a: &a.layout, b: &b.layout, a_values: &[], b_values: &[], b_shifted };
         let mut offsets = Buffer::zeros(queue, WHAT, a.rows() + 1)?;
-        queue.install(|| {
-            refuse_early(queue, symbolic, size_of::<T>())?;
-            offsets.host_mut().map(|lengths| symbolic.count(lengths))
-        })?;
-        let entries = to_offsets(queue, &mut offsets)?;
-        queue.check_memory(WHAT, entries as u128 * (4 + size_of::<T>() as u128))?;
-        let mut columns = Buffer::unspecified(queue, WHAT, entries)?;
-        let mut values = Buffer::unspecified(queue, WHAT, if with_values { entries } else { 0 })?;
+        let room = queue.install(|| room_for(queue, symbolic))?;
+        let mut columns = Buffer::unspecified(queue, WHAT, room)?;
+        let mut values = Buffer::unspecified(queue, WHAT, if with_values { room } else { 0 })?;
         let rust = || {
-            let (offsets, columns, values) = (offsets.host()?, columns.host_mut()?, values.host_mut()?);
-            match with_values {
-                true => cpu::Factors { a_values: a.values.host()?, b_values: b.values.host()?, ..symbolic }
-                    .list::<true>(offsets, columns, values),
-                false => symbolic.list::<false>(offsets, columns, values),
-            }
+            let arrays = (offsets.host_mut()?, columns.host_mut()?, values.host_mut()?);
+            let numeric = cpu::Factors { a_values: a.values.host()?, b_values: b.values.host()?, ..symbolic };
+            let entries = match with_values {
+                true => numeric.list::<true>(arrays.0, arrays.1, arrays.2),
+                false => symbolic.list::<false>(arrays.0, arrays.1, arrays.2),
+            };
+            columns.truncate(entries);
+            values.truncate(entries);
             Ok(())
         };
         // SAFETY: no kernel runs on the CPU.
@@ -130,23 +127,26 @@ impl ProductPlan {
     }
 }
 
-/// A row of the product is as long as the longest row of B that it takes in. That refuses the square of an
-/// arrow matrix at once, where counting it would take hours.
-fn refuse_early<T>(
+/// At least the product's entries, if they fit in memory. Pages past the true number are never touched.
+fn room_for<T: Element>(
     queue: &Queue,
-    cpu::Factors { a, b, .. }: cpu::Factors<T>,
-    value_bytes: usize,
-) -> Result<()> {
-    let longest = |rows: &mut dyn Iterator<Item = usize>| {
-        rows.map(|row| b.host().range(row).len() as u128).max().unwrap_or(0)
+    factors @ cpu::Factors { a, b, .. }: cpu::Factors<T>,
+) -> Result<usize> {
+    let fits = |entries: usize| {
+        queue.check_memory(WHAT, entries as u128 * (4 + size_of::<T>() as u128)).map(|()| entries)
     };
-    let widest = b.host().offsets.windows(2).map(|row| row[1] - row[0]).max().unwrap_or(0);
-    if widest.saturating_mul(a.rows() as u64) < 1 << 30 {
-        return Ok(());
+    let length = |row: usize| b.host().range(row).len();
+    let widest = b.host().offsets.windows(2).map(|row| row[1] - row[0]).max().unwrap_or(0) as usize;
+    if widest <= 16
+        && let Ok(bound) = fits(widest * a.slots())
+    {
+        return Ok(bound);
     }
-    let least = (0..a.rows())
-        .into_par_iter()
-        .with_min_len(JOB_ROWS)
-        .map(|row| longest(&mut a.host().columns(row).iter().map(|&k| k as usize)));
-    queue.check_memory(WHAT, least.sum::<u128>() * (4 + value_bytes as u128))
+    // A row is as long as the longest row of B that it takes in. That refuses the square of an arrow matrix at
+    // once, where counting it would take hours.
+    if widest * a.rows() > 1 << 30 {
+        let least = |row| a.host().columns(row).iter().map(|&k| length(k as usize)).max().unwrap_or(0);
+        fits((0..a.rows()).into_par_iter().with_min_len(JOB_ROWS).map(least).sum())?;
+    }
+    fits(factors.count())
 }

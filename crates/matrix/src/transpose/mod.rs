@@ -5,11 +5,11 @@ mod cpu;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use reticulite_queue::{Buffer, Element, Location, Queue, Recorder, Result, RowKernel, Twin, View};
+use reticulite_queue::{Buffer, Element, Location, Queue, Recorder, Result, Twin, View};
 
 use crate::csr::PATTERN_SOURCE;
 use crate::matrix::expect_vector;
-use crate::twin::{entry_threads, flag, gpu_only, to_offsets, words};
+use crate::twin::{entry_threads, flag, gpu_only, words};
 use crate::{Convertible, Csr, CsrLayout, Dense, DenseLayout, Layout, Matrix};
 
 const WHAT: &str = "a transpose";
@@ -71,7 +71,8 @@ pub(crate) fn csr<T: Element, L>(a: &Csr<T, L>, queue: &Queue, conjugate: bool) 
     let (offsets, columns) =
         (Buffer::zeros(queue, WHAT, a.cols() + 1)?, Buffer::unspecified(queue, WHAT, a.entries())?);
     let mut to = CsrLayout { cols: a.rows(), offsets, columns };
-    let words = words![from, to.offsets];
+    // The tickets are done with before the sorted columns are written.
+    let words = words![from, to.offsets, to.columns];
     let rust = || {
         cpu::scatter(
             from.host(),
@@ -80,25 +81,23 @@ pub(crate) fn csr<T: Element, L>(a: &Csr<T, L>, queue: &Queue, conjugate: bool) 
             (to.offsets.host_mut()?, to.columns.host_mut()?, values.host_mut()?),
         )
     };
-    // SAFETY: there is a count for each column.
-    unsafe { queue.twin(twin::<T>("count_columns", entry_threads(from)), &words, rust)? };
+    // SAFETY: there is a count for each column, and a ticket for each entry.
+    unsafe { queue.twin(twin::<T>("count_columns", a.entries()), &words, rust)? };
     if queue.location() != Location::Host {
         // Entries reach their new rows in any order, so those are sorted afterwards.
-        let entries = to_offsets(queue, &mut to.offsets)?;
+        let entries = a.entries();
+        queue.scan(&mut to.offsets)?;
         let (keys, loose) = (
             Buffer::<u32>::unspecified(queue, WHAT, entries)?,
             Buffer::<T>::unspecified(queue, WHAT, entries)?,
         );
-        let (cursors, long) = (
-            Buffer::<u32>::zeros(queue, WHAT, to.rows())?,
-            Buffer::<u32>::zeros(queue, WHAT, 1 + entries / SHORT)?,
-        );
+        let long = Buffer::<u32>::zeros(queue, WHAT, 1 + entries / SHORT)?;
         let sorting = words![to, values, keys, loose, long];
         // SAFETY: the offsets count the entries of each column, and `long` has room for every long row.
         unsafe {
             queue.twin(
                 twin::<T>("scatter", entry_threads(from)),
-                &words![from, a.values, conjugate, to.offsets, cursors, keys, loose],
+                &words![from, a.values, conjugate, to.offsets, to.columns, keys, loose],
                 gpu_only,
             )?;
             queue.twin(twin::<T>("sort_short_rows", entry_threads(from)), &sorting, gpu_only)?;

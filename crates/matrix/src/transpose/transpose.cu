@@ -2,24 +2,26 @@ constexpr u32 SHORT = 256;
 
 __device__ inline T mapped(T value, bool conjugate) { return conjugate ? Conj(value) : value; }
 
-KERNEL mirror(Csr a, const T* from, u64 conjugate, T* to, volatile u64* fails) {
-    if (__any_sync(ALL_LANES, *fails)) return;
+KERNEL mirror(Csr a, const T* from, u64 conjugate, T* to, u64* fails) {
+    // Threads that poll or set one word wait for each other, so only one in a block does.
+    if (__syncthreads_or(threadIdx.x == 0 && __ldcg(fails))) return;
+    bool holds = true;
     a.each_entry([&](u32 row, u64 entry, u32) {
-        const u64 across = a.find(a.columns[entry], row);
-        if (across == NO_ENTRY) *fails = 1;
-        else to[entry] = mapped(from[across], conjugate);
+        const u64 across = holds ? a.find(a.columns[entry], row) : NO_ENTRY;
+        holds = across != NO_ENTRY;
+        if (holds) to[entry] = mapped(from[across], conjugate);
     });
+    if (!__syncthreads_and(holds) && threadIdx.x == 0) *fails = 1;
 }
 
-KERNEL count_columns(Csr a, u64* counts) {
-    for (u64 entry = 8 * (thread() - lane()) + lane(), i = 0; i < 8 && entry < a.offsets[a.rows]; i++, entry += 32)
-        atomicAdd(counts + a.columns[entry], 1ull);
+// Also gives each entry a ticket: its place in its column, until that is sorted.
+KERNEL count_columns(Csr a, u64* counts, u32* tickets) {
+    if (thread() < a.offsets[a.rows]) tickets[thread()] = atomicAdd(counts + a.columns[thread()], 1ull);
 }
 
-KERNEL scatter(Csr a, const T* from, u64 conjugate, const u64* offsets, u32* cursors, u32* keys, T* loose) {
+KERNEL scatter(Csr a, const T* from, u64 conjugate, const u64* offsets, const u32* tickets, u32* __restrict__ keys, T* __restrict__ loose) {
     a.each_entry([&](u32 row, u64 entry, u32) {
-        const u32 column = a.columns[entry];
-        const u64 place = offsets[column] + atomicAdd(cursors + column, 1);
+        const u64 place = offsets[a.columns[entry]] + tickets[entry];
         keys[place] = row, loose[place] = mapped(from[entry], conjugate);
     });
 }

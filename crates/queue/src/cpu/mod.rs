@@ -167,7 +167,7 @@ impl Crew {
         let chunks = rows.div_ceil(size);
         self.partials.resize(chunks * count, Complex64::ZERO);
         let partials = self.partials.as_mut_ptr() as usize;
-        self.backwards = !self.backwards;
+        self.backwards ^= chunks > 1;
         self.team.run(threads, chunks, self.backwards, &move |chunk| {
             // SAFETY: each chunk is run once, and has its own part of the partials.
             let partials = unsafe {
