@@ -1,4 +1,4 @@
-//! Block products on the CPU. A row's sums for up to 24 vectors stay in registers.
+//! Block products on the CPU. A row's sums for up to 48 vectors stay in registers.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use crate::twin::Disjoint;
 
 /// Rows that go through all the vectors before the next rows do, so that their entries are read once.
 const BAND: usize = 64;
-/// The most vectors in a tile.
+/// The most column-major vectors that are rearranged at once.
 const WIDEST: usize = 24;
 
 fn each_band(rows: usize, visit: impl Fn(Range<usize>) + Send + Sync) {
@@ -74,7 +74,8 @@ impl<F: Addressable, T: Element> Job<'_, F, T> {
         let mut first = 0;
         while first < self.count {
             first += match self.count - first {
-                WIDEST.. => self.tile::<WIDEST>(rows.clone(), first),
+                48.. if size_of::<T>() <= 8 => self.tile::<48>(rows.clone(), first),
+                24.. => self.tile::<24>(rows.clone(), first),
                 8.. => self.tile::<8>(rows.clone(), first),
                 3.. => self.tile::<3>(rows.clone(), first),
                 _ => self.tile::<1>(rows.clone(), first),

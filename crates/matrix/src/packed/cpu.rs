@@ -15,7 +15,7 @@ const LANES: usize = 16;
 /// Windows that a rayon job takes at least.
 const JOB: usize = 8;
 /// How many bytes ahead values are prefetched.
-const AHEAD: usize = 2048;
+const AHEAD: usize = 4096;
 /// Elements of x this close to the rows are in the cache already.
 const NEARBY: usize = 4096;
 
@@ -165,9 +165,13 @@ impl Window {
         self.long.iter().any(|&(long, _)| long == member)
     }
 
-    /// Starts to fetch the scattered elements of x that this window will need.
+    /// Starts to fetch what this window needs first, and its scattered elements of x.
     #[inline(always)]
     pub fn announce<T>(&self, x: &[T]) {
+        prefetch(std::slice::from_ref(self), size_of::<Self>());
+        prefetch(&self.slices, 0);
+        prefetch(&self.order, 0);
+        prefetch(&self.words[..self.words.len().min(AHEAD / 8)], 0);
         self.remote.iter().for_each(|&column| prefetch(&x[column as usize..][..1], 0));
     }
 
@@ -313,7 +317,7 @@ unsafe fn gather<T: Element, I: Copy>(
     indices: &[I; LANES],
     index: impl Fn(I) -> usize,
 ) -> [T; LANES] {
-    prefetch(indices, AHEAD / 2);
+    prefetch(indices, AHEAD / 4);
     let mut elements = [T::zero(); LANES];
     for lane in 0..LANES {
         // SAFETY: the caller's promise. Volatile, or the compiler picks gather instructions, which are slower.
