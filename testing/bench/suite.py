@@ -13,7 +13,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,7 +25,7 @@ from scipy.spatial import Delaunay, cKDTree
 
 PETSC_MATRIX, PETSC_VECTOR = 1211216, 1211214
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Shape = tuple[int, ...]
 
 
