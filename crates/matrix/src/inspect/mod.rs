@@ -6,7 +6,7 @@ use reticulite_queue::{Buffer, Element, Queue, Result, RowKernel, Twin, ViewMut}
 use crate::Csr;
 use crate::csr::PATTERN_SOURCE;
 use crate::matrix::expect_vector;
-use crate::twin::{JOB_ROWS, entry_threads, flag, map_rows};
+use crate::twin::{JOB_ROWS, entry_threads, flag, map_rows, words};
 
 /// Assembly leaves a symmetric matrix's two halves this many rounding errors apart.
 const ASYMMETRY: f64 = 16.0;
@@ -41,7 +41,7 @@ impl<T: Element, L> Csr<T, L> {
         let mut maxima = Buffer::zeros(queue, "a symmetry test", self.rows())?;
         self.row_maxima(queue, &mut maxima)?;
         let (mut fails, tolerance) = (flag(queue)?, ASYMMETRY * T::KIND.epsilon());
-        let arguments = [maxima.address(), tolerance.to_bits(), fails.address()];
+        let arguments = words![maxima, tolerance, fails];
         let (rows, values) = (self.layout.host(), self.values.host().unwrap_or_default());
         let rust = || {
             let maxima = maxima.host()?;
@@ -57,7 +57,7 @@ impl<T: Element, L> Csr<T, L> {
             Ok(())
         };
         // SAFETY: the matrix is square, and there is a maximum for each row.
-        unsafe { self.twin(queue, "test_hermitian", &arguments, rust)? };
+        unsafe { self.twin(queue, "test_hermitian", arguments, rust)? };
         Ok(fails.to_vec()?[0] == 0)
     }
 
@@ -70,10 +70,10 @@ impl<T: Element, L> Csr<T, L> {
     ) -> Result<()> {
         self.expect_on(queue)?;
         expect_vector(queue, "the result", results.view(), self.rows())?;
-        let address = results.address();
+        let arguments = words![results];
         let rust = || map_rows(results.host_mut()?, self.layout.rows(), of_row);
         // SAFETY: these kernels write one `U` for each row.
-        unsafe { self.twin(queue, name, &[address], rust) }
+        unsafe { self.twin(queue, name, arguments, rust) }
     }
 
     /// # Safety
@@ -82,7 +82,7 @@ impl<T: Element, L> Csr<T, L> {
         &self,
         queue: &Queue,
         name: &'static str,
-        arguments: &[u64],
+        arguments: Vec<u64>,
         rust: impl FnOnce() -> Result<()> + Send,
     ) -> Result<()> {
         let twin = Twin {
@@ -92,8 +92,6 @@ impl<T: Element, L> Csr<T, L> {
             threads: self.rows().max(entry_threads(&self.layout)),
         };
         // SAFETY: the caller's promise.
-        unsafe {
-            queue.twin(twin, &[&self.layout.words(), &[self.values.address()][..], arguments].concat(), rust)
-        }
+        unsafe { queue.twin(twin, &words![self.layout, self.values, arguments], rust) }
     }
 }

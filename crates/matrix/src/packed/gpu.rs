@@ -6,6 +6,7 @@ use reticulite_queue::{Buffer, Element, Kind, Location, Operands, Queue, Result,
 
 use super::{PackedLayout, TWINS};
 use crate::CsrLayout;
+use crate::twin::{gpu_only, words};
 
 /// A length is one byte, and 255 marks a long row.
 const LONGEST: usize = 254;
@@ -34,17 +35,12 @@ impl Slices {
         // Four lists, summed in one scan: each slice's slots, index words, segments, and whether it is jagged.
         let (mut sizes, totals) =
             (Buffer::zeros(queue, what, 4 * count + 1)?, Buffer::<u64>::zeros(queue, what, 4)?);
-        let words = [
-            csr.words(),
-            vec![longest.min(LONGEST) as u64, headers.address(), lengths.address(), sizes.address()],
-        ];
+        let words = words![csr, longest.min(LONGEST), headers, lengths, sizes];
         // SAFETY: each warp writes its own slice's header, lengths and sizes.
-        unsafe { queue.twin(twin("measure", 32 * count), &words.concat(), || Ok(()))? };
+        unsafe { queue.twin(twin("measure", 32 * count), &words, gpu_only)? };
         queue.scan(&mut sizes)?;
         // SAFETY: four threads each read the two ends of a list.
-        unsafe {
-            queue.twin(twin("total", 4), &[sizes.address(), count as u64, totals.address()], || Ok(()))?
-        };
+        unsafe { queue.twin(twin("total", 4), &words![sizes, count, totals], gpu_only)? };
         let totals = totals.to_vec()?;
         let [slots, index_words, segments, jagged] = [0, 1, 2, 3].map(|list| totals[list] as usize);
         let slices = Self {
@@ -55,9 +51,9 @@ impl Slices {
             segments: Buffer::zeros(queue, what, segments)?,
             any_jagged: jagged > 0,
         };
-        let words = [csr.words(), slices.words(), vec![sizes.address()]];
+        let words = words![csr, slices.words(), sizes];
         // SAFETY: each warp writes what it measured, from its own offsets.
-        unsafe { queue.twin(twin("describe", 32 * count), &words.concat(), || Ok(()))? };
+        unsafe { queue.twin(twin("describe", 32 * count), &words, gpu_only)? };
         Ok((super::Slices::Gpu(slices), slots))
     }
 
@@ -72,15 +68,7 @@ impl Slices {
     }
 
     pub fn words(&self) -> Vec<u64> {
-        let (lengths, indices) = (self.lengths.address(), self.indices.address());
-        vec![
-            self.headers.address(),
-            lengths,
-            indices,
-            self.first_segments.address(),
-            self.segments.address(),
-            self.any_jagged.into(),
-        ]
+        words![self.headers, self.lengths, self.indices, self.first_segments, self.segments, self.any_jagged]
     }
 }
 

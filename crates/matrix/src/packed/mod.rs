@@ -53,6 +53,11 @@ impl PackedLayout {
         Ok(Self { name: "hyb", ..Self::new(queue, csr, kind)? })
     }
 
+    /// The pieces of long rows that a GPU sums before the product.
+    fn segments(&self) -> usize {
+        if let Slices::Gpu(slices) = &self.slices { slices.segments() } else { 0 }
+    }
+
     /// Copies values from CSR's order to this layout's, or back.
     ///
     /// # Safety
@@ -111,7 +116,7 @@ impl Layout for PackedLayout {
     }
 
     fn product(self: Arc<Self>, q: &Recorder, values: Vector, x: Vector) -> Vector {
-        let segments = if let Slices::Gpu(slices) = &self.slices { slices.segments() } else { 0 };
+        let segments = self.segments();
         let extra = (segments > 0)
             .then(|| q.product(Arc::new(gpu::Segments(self.clone(), segments)), Product::new(values, x)));
         q.product(self, Product { extra, ..Product::new(values, x) })
@@ -170,8 +175,7 @@ unsafe impl RowKernel for PackedLayout {
     }
 
     fn lengths(&self) -> [usize; 3] {
-        let segments = if let Slices::Gpu(slices) = &self.slices { slices.segments() } else { 0 };
-        [self.slots, self.csr.cols, 32 * segments]
+        [self.slots, self.csr.cols, 32 * self.segments()]
     }
 
     fn location(&self) -> Option<Location> {
