@@ -79,9 +79,11 @@ impl Device {
         );
         // Joining and hashing the source would take longer than the launch.
         let key = (twin.source.as_ptr() as usize, twin.source.len(), twin.name, twin.kind);
-        let known = self.twins.lock().unwrap_or_else(PoisonError::into_inner).get(&key).copied();
-        let function = known.map_or_else(|| self.function(&twin.text(), twin.name), Ok)?;
-        self.twins.lock().unwrap_or_else(PoisonError::into_inner).insert(key, function);
+        let twins = || self.twins.lock().unwrap_or_else(PoisonError::into_inner);
+        let load =
+            || self.function(&twin.text(), twin.name).inspect(|&function| _ = twins().insert(key, function));
+        let known = twins().get(&key).copied();
+        let function = known.map_or_else(load, Ok)?;
         let launch = Launch { function, blocks, threads: 256, words: words.into(), early: false };
         // SAFETY: the caller's promise.
         if blocks > 0 { unsafe { launch.start(self) } } else { Ok(()) }
