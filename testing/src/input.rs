@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use reticulite::io::{self, Columns, Contents};
 use reticulite::queue::Kind;
-use reticulite::{Csr, Element, Options, Queue, gallery};
+use reticulite::{Csr, DeviceChoice, Element, Location, Options, Queue, gallery};
 
 pub enum Source {
     File(PathBuf),
@@ -63,7 +63,7 @@ impl Source {
 }
 
 pub fn host_queue(options: &Options) -> Result<Queue> {
-    Ok(options.threads.map_or(Ok(Queue::cpu()), Queue::cpu_with_threads)?)
+    Ok(Options { device: DeviceChoice::At(Location::Host), ..options.clone() }.queue(0)?)
 }
 
 impl fmt::Display for Source {

@@ -73,39 +73,15 @@ impl<'a, T: Element> Peer<'a, T> {
                 };
                 let (x, y, algorithm) =
                     (vector(cols, x)?, vector(rows, y)?, cusparseSpMVAlg_t::CUSPARSE_SPMV_ALG_DEFAULT);
-                let space = self.space(|bytes| {
-                    cusparse!(cusparseSpMV_bufferSize(
-                        library, PLAIN, one, a, x.0, zero, y.0, kind, algorithm, bytes
-                    ))
-                })?;
+                macro_rules! call {
+                    ($function:ident, $last:expr) => {
+                        cusparse!($function(library, PLAIN, one, a, x.0, zero, y.0, kind, algorithm, $last))
+                    };
+                }
+                let space = self.space(|bytes| call!(cusparseSpMV_bufferSize, bytes))?;
                 // Only some formats have anything to prepare.
-                let _ = cusparse!(cusparseSpMV_preprocess(
-                    library,
-                    PLAIN,
-                    one,
-                    a,
-                    x.0,
-                    zero,
-                    y.0,
-                    kind,
-                    algorithm,
-                    pointer(&space)
-                ));
-                return Ok(fastest(self.queue, || {
-                    cusparse!(cusparseSpMV(
-                        library,
-                        PLAIN,
-                        one,
-                        a,
-                        x.0,
-                        zero,
-                        y.0,
-                        kind,
-                        algorithm,
-                        pointer(&space)
-                    ))
-                })?
-                .0);
+                let _ = call!(cusparseSpMV_preprocess, pointer(&space));
+                return Ok(fastest(self.queue, || call!(cusparseSpMV, pointer(&space)))?.0);
             }
             let block = |rows: i64, buffer| {
                 let (step, order) = match vectors {
@@ -119,40 +95,16 @@ impl<'a, T: Element> Peer<'a, T> {
             };
             let (x, y) = (block(cols, x)?, block(rows, y)?);
             let time = |algorithm| {
-                let space = self.space(|bytes| {
-                    cusparse!(cusparseSpMM_bufferSize(
-                        library, PLAIN, PLAIN, one, a, x.0, zero, y.0, kind, algorithm, bytes
-                    ))
-                })?;
-                cusparse!(cusparseSpMM_preprocess(
-                    library,
-                    PLAIN,
-                    PLAIN,
-                    one,
-                    a,
-                    x.0,
-                    zero,
-                    y.0,
-                    kind,
-                    algorithm,
-                    pointer(&space)
-                ))?;
-                Ok(fastest(self.queue, || {
-                    cusparse!(cusparseSpMM(
-                        library,
-                        PLAIN,
-                        PLAIN,
-                        one,
-                        a,
-                        x.0,
-                        zero,
-                        y.0,
-                        kind,
-                        algorithm,
-                        pointer(&space)
-                    ))
-                })?
-                .0)
+                macro_rules! call {
+                    ($function:ident, $last:expr) => {
+                        cusparse!($function(
+                            library, PLAIN, PLAIN, one, a, x.0, zero, y.0, kind, algorithm, $last
+                        ))
+                    };
+                }
+                let space = self.space(|bytes| call!(cusparseSpMM_bufferSize, bytes))?;
+                call!(cusparseSpMM_preprocess, pointer(&space))?;
+                Ok(fastest(self.queue, || call!(cusparseSpMM, pointer(&space)))?.0)
             };
             let times = [CUSPARSE_SPMM_CSR_ALG3, CUSPARSE_SPMM_CSR_ALG2, CUSPARSE_SPMM_CSR_ALG1].map(time);
             times
