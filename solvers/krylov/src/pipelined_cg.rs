@@ -8,13 +8,12 @@ use crate::{Method, Reason, System, require};
 /// CG with all of an iteration's sums in one place. It keeps more vectors, and rounding limits it sooner, whereupon
 /// the driver starts it again.
 pub fn pipelined_cg<'a>(q: &'a Recorder, System { a, m, x, r, progress, .. }: System<'a>) -> Method<'a> {
-    // u = Mr, w = Au and mw = Mw. The direction p has the same chain: s = Ap, ms and z = A·ms.
-    let [u, w, mw, p, s, ms, z] = q.vectors_like(r);
+    // u = Mr and w = Au. The direction p has the same chain: s = Ap, ms = Ms and z = A·ms.
+    let [u, w, p, s, ms, z] = q.vectors_like(r);
     let [rho, alpha, beta] = [(); 3].map(|()| q.variable(Kind::F64));
     let start = move || {
         q.set(u, m.apply(q, r));
         q.set(w, a.apply(q, u));
-        q.set(mw, m.apply(q, w));
         [p, s, ms, z].into_iter().for_each(|vector| q.set(vector, 0.0));
         q.assign(
             rho,
@@ -27,6 +26,7 @@ pub fn pipelined_cg<'a>(q: &'a Recorder, System { a, m, x, r, progress, .. }: Sy
         q.assign(beta, 0.0);
     };
     let step = move || {
+        let mw = q.value(m.apply(q, w));
         q.set(z, a.apply(q, mw) + beta * z);
         q.set(ms, mw + beta * ms);
         q.set(s, w + beta * s);
@@ -36,7 +36,6 @@ pub fn pipelined_cg<'a>(q: &'a Recorder, System { a, m, x, r, progress, .. }: Sy
         q.set(u, u - alpha * ms);
         q.set(w, w - alpha * z);
         let [next, delta, residual] = [dot(r, u).real(), dot(u, w).real(), norm(r)].map(|sum| q.scalar(sum));
-        q.set(mw, m.apply(q, w));
         progress.report(q, residual);
         q.assign(beta, next / rho);
         let length = select(next, next / (delta - beta * next / alpha), 0.0);

@@ -45,17 +45,27 @@ impl Recorder {
     }
 
     /// As [`attempt`](Self::attempt) for each of `count` bodies, which share no state that they write. They take
-    /// turns from one product to the next, so that their products share a stage, and a pass over the matrix.
+    /// turns, so that their sums share stages, and their products a pass over the matrix.
     pub fn side_by_side(&self, count: usize, body: impl Fn(usize)) {
         let record = |index| self.nested(self.active().into(), || body(index)).into_iter().peekable();
         let mut lists: Vec<_> = (0..count).map(record).collect();
         let multiplies = |next: &Statement| matches!(next, Statement::Rows(op) if matches!(op.action, Action::Product(..)));
         while lists.iter_mut().any(|list| list.peek().is_some()) {
-            for list in &mut lists {
-                std::iter::from_fn(|| list.next_if(|next| !multiplies(next)))
-                    .for_each(|next| self.push(next));
+            if lists.iter_mut().all(|list| list.peek().is_none_or(multiplies)) {
+                lists.iter_mut().filter_map(Iterator::next).for_each(|product| self.push(product));
             }
-            lists.iter_mut().filter_map(Iterator::next).for_each(|product| self.push(product));
+            for list in &mut lists {
+                // A turn ends before a product, and before rows that need one of its sums.
+                let mut awaited = Vec::new();
+                let mut goes_on = |next: &Statement| {
+                    let (reads, assigns) = next.scalars();
+                    let waits = reads.iter().any(|scalar| awaited.contains(scalar));
+                    let has_rows = matches!(next, Statement::Rows(_));
+                    awaited.extend(assigns.filter(|_| waits || has_rows));
+                    !(multiplies(next) || waits && has_rows)
+                };
+                std::iter::from_fn(|| list.next_if(&mut goes_on)).for_each(|next| self.push(next));
+            }
         }
         self.assign(self.status, 0.0);
     }

@@ -97,6 +97,17 @@ impl Access {
     }
 }
 
+impl Statement {
+    /// The scalars that an operation reads, and the one that it assigns.
+    pub fn scalars(&self) -> (Vec<Scalar>, Option<Scalar>) {
+        match self {
+            Self::Scalar(op) => (op.access().scalars, op.target()),
+            Self::Rows(op) => (op.access().scalars.clone(), op.access().assigns),
+            _ => Default::default(),
+        }
+    }
+}
+
 impl ScalarOp {
     pub fn target(&self) -> Option<Scalar> {
         if let Self::Assign(target, _) = self { Some(*target) } else { None }
