@@ -1,21 +1,33 @@
 //! Generated test problems.
 
+use std::ops::Range;
+
 use reticulite_matrix::{Csr, CsrArrays, MAX_DIMENSION, Symmetry};
 use reticulite_queue::{Element, Error, Result, check_host_memory};
 
 /// The Laplacian on a grid with `side` points along each of its `dimensions`, and Dirichlet walls:
 /// twice the number of dimensions on the diagonal, and −1 for each neighbour.
 pub fn laplacian<T: Element>(dimensions: u32, side: usize) -> Result<Csr<T>> {
+    Csr::from_arrays(laplacian_rows(dimensions, side, &|rows| 0..rows)?)
+}
+
+/// The rows of that Laplacian that `choose` picks, given how many there are.
+pub fn laplacian_rows<T: Element>(
+    dimensions: u32,
+    side: usize,
+    choose: &dyn Fn(usize) -> Range<usize>,
+) -> Result<CsrArrays<T>> {
     let too_large =
         || Error::Invalid(format!("a grid of {side}^{dimensions} points has more than {MAX_DIMENSION} rows"));
-    let rows = side.checked_pow(dimensions).filter(|&rows| rows <= MAX_DIMENSION).ok_or_else(too_large)?;
-    let entries = rows * (1 + 2 * dimensions as usize);
+    let cols = side.checked_pow(dimensions).filter(|&rows| rows <= MAX_DIMENSION).ok_or_else(too_large)?;
+    let own = choose(cols);
+    let (rows, entries) = (own.len(), own.len() * (1 + 2 * dimensions as usize));
     check_host_memory("the Laplacian", 8 * rows as u128 + entries as u128 * (4 + size_of::<T>() as u128))?;
     let strides: Vec<_> = (0..dimensions).map(|axis| side.pow(axis)).collect();
     let (mut offsets, mut columns, mut values) =
         (Vec::with_capacity(rows + 1), Vec::with_capacity(entries), Vec::with_capacity(entries));
     offsets.push(0);
-    for row in 0..rows {
+    for row in own {
         let before =
             strides.iter().rev().filter(|&stride| row / stride % side > 0).map(|stride| row - stride);
         let after =
@@ -26,7 +38,7 @@ pub fn laplacian<T: Element>(dimensions: u32, side: usize) -> Result<Csr<T>> {
         }
         offsets.push(columns.len() as u64);
     }
-    Csr::from_arrays(CsrArrays { cols: rows, offsets, columns, values })
+    Ok(CsrArrays { cols, offsets, columns, values })
 }
 
 /// Interpolation to each row from the groups of eight rows that hold it and its first three neighbours.

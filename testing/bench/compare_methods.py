@@ -29,7 +29,7 @@ def rows(bench: Bench, name: str) -> Iterator[tuple[str, Row]]:
     else:
         lines = petsc_rows(bench, name, "jacobi", "--maxiter", str(ITERATIONS), "--solvers", *wanted)
         peers = {row["solver"]: row for row in csv.DictReader(RECORDED[:1] + lines)}
-    for method in wanted:
+    for method in (method for method in wanted if method in (bench.args.only or wanted)):
         flags = ["--solver", method, "--precond", "ba" if method == "ba" else "jacobi", "--rtol", 0]
         run = bench.ours(name, "solve", *flags, "--maxiter", ITERATIONS, "--repeat", 3)[0]
         if on_cpu:
@@ -43,4 +43,5 @@ def rows(bench: Bench, name: str) -> Iterator[tuple[str, Row]]:
 if __name__ == "__main__":
     parser = common_flags(__doc__)
     parser.add_argument("--bandwidth", type=float, default=3000, help="the GPU's, in GB/s")
+    parser.add_argument("--only", nargs="+", metavar="METHOD")
     compare(parser.parse_args(), rows)

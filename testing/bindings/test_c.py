@@ -38,9 +38,10 @@ def run(*command):
     return done.stdout
 
 
-def build(source):
+def build(source, wrapper=None):
     flags = shlex.split(run("pkg-config", "--cflags", "--libs", "reticulite"))
-    run(*COMPILERS[source.suffix], source, "-o", "program", *flags, "-lm")
+    compiler, *options = COMPILERS[source.suffix]
+    run(wrapper or compiler, *options, source, "-o", "program", *flags, "-lm")
     return "./program"
 
 

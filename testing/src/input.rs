@@ -2,13 +2,16 @@
 
 use std::ffi::OsString;
 use std::fmt;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use reticulite::io::{self, Columns, Contents};
 use reticulite::queue::Kind;
-use reticulite::{Csr, DeviceChoice, Element, Location, Options, Queue, gallery};
+use reticulite::{Csr, DeviceChoice, Element, Location, Options, Queue, Ranks, gallery};
+
+use crate::launch::own_rows;
 
 pub enum Source {
     File(PathBuf),
@@ -16,7 +19,14 @@ pub enum Source {
 }
 
 /// A matrix whose element type is not decided yet.
-pub enum Loaded<'a> {
+pub struct Loaded<'a> {
+    entries: Entries<'a>,
+    pub shape: (usize, usize),
+    /// The rows that this rank keeps.
+    pub own: Range<usize>,
+}
+
+enum Entries<'a> {
     File(&'a Path, Contents),
     Laplacian { dimensions: u32, side: usize },
 }
@@ -55,15 +65,32 @@ impl Source {
 
     /// Reads the file, on the threads that the options allow.
     pub fn load(&self, options: &Options) -> Result<Loaded<'_>> {
-        Ok(match *self {
-            Self::File(ref path) => Loaded::File(path, host_queue(options)?.install(|| io::read(path))?),
-            Self::Laplacian { dimensions, side } => Loaded::Laplacian { dimensions, side },
-        })
+        self.load_among(&Ranks::default(), options)
+    }
+
+    /// The same for this rank's rows. It is collective.
+    pub fn load_among(&self, ranks: &Ranks, options: &Options) -> Result<Loaded<'_>> {
+        let (entries, shape) = match *self {
+            Self::File(ref path) => {
+                let read = || io::read_rows(path, &|rows| own_rows(ranks, rows));
+                let (contents, rows) = on_host(options).queue_among(ranks, 0)?.install(read)?;
+                let cols = contents.shape().1;
+                (Entries::File(path, contents), (rows, cols))
+            }
+            Self::Laplacian { dimensions, side } => {
+                (Entries::Laplacian { dimensions, side }, [side.saturating_pow(dimensions); 2].into())
+            }
+        };
+        Ok(Loaded { entries, shape, own: own_rows(ranks, shape.0) })
     }
 }
 
+pub fn on_host(options: &Options) -> Options {
+    Options { device: DeviceChoice::At(Location::Host), ..options.clone() }
+}
+
 pub fn host_queue(options: &Options) -> Result<Queue> {
-    Ok(Options { device: DeviceChoice::At(Location::Host), ..options.clone() }.queue(0)?)
+    Ok(on_host(options).queue(0)?)
 }
 
 impl fmt::Display for Source {
@@ -78,26 +105,21 @@ impl fmt::Display for Source {
 impl Loaded<'_> {
     /// The precision that the options name, or else double, complex if any input is.
     pub fn kind(&self, options: &Options, complex_vectors: bool) -> Kind {
-        let complex = complex_vectors || matches!(self, Self::File(_, contents) if contents.is_complex());
+        let complex =
+            complex_vectors || matches!(&self.entries, Entries::File(_, contents) if contents.is_complex());
         options.precision.map_or(Kind::of(complex, true), Kind::from)
     }
 
     /// The matrix, and the right-hand sides stored with it.
     pub fn cast<T: Element>(self) -> Result<(Csr<T>, Option<Columns<T>>)> {
-        match self {
-            Self::Laplacian { dimensions, side } => Ok((gallery::laplacian(dimensions, side)?, None)),
-            Self::File(path, contents) => {
+        match self.entries {
+            Entries::Laplacian { dimensions, side } => Ok((
+                Csr::from_arrays(gallery::laplacian_rows(dimensions, side, &|_| self.own.clone())?)?,
+                None,
+            )),
+            Entries::File(path, contents) => {
                 let system = contents.cast::<T>().map_err(|error| error.in_file(path))?;
                 Ok((Csr::from_arrays(system.matrix)?, system.rhs))
-            }
-        }
-    }
-
-    pub fn shape(&self) -> (usize, usize) {
-        match self {
-            Self::File(_, contents) => contents.shape(),
-            Self::Laplacian { dimensions, side } => {
-                (side.saturating_pow(*dimensions), side.saturating_pow(*dimensions))
             }
         }
     }
@@ -105,11 +127,18 @@ impl Loaded<'_> {
 
 /// Numbers that are uniform in (−1, 1), and the same in every run.
 pub fn random_values<T: Element>(len: usize) -> Vec<T> {
-    let mut values = bytemuck::zeroed_vec(len);
-    values.par_chunks_mut(1 << 16).enumerate().for_each(|(chunk, values)| {
-        let mut generator = fastrand::Rng::with_seed(chunk as u64);
+    random_rows(0..len)
+}
+
+/// Some of them.
+pub fn random_rows<T: Element>(rows: Range<usize>) -> Vec<T> {
+    const CHUNK: usize = 1 << 16;
+    let mut values = bytemuck::zeroed_vec(rows.start % CHUNK + rows.len());
+    values.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, values)| {
+        let mut generator = fastrand::Rng::with_seed((rows.start / CHUNK + chunk) as u64);
         let mut draw = || 2.0 * generator.f64() - 1.0;
         values.fill_with(|| T::from_parts(draw(), draw()));
     });
+    values.drain(..rows.start % CHUNK);
     values
 }

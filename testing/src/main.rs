@@ -5,6 +5,7 @@ mod convert;
 mod eig;
 mod info;
 mod input;
+mod launch;
 mod matlab;
 mod output;
 mod solve;
@@ -59,16 +60,22 @@ enum Status {
 
 fn main() -> ExitCode {
     env_logger::init();
+    if std::env::args_os().nth(1).is_some_and(|word| word == "solve") && launch::given_rank() > Some(0) {
+        output::silence();
+    }
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) => match reticulite::magma::replacement(&error) {
             Some(advice) => return ExitCode::from(complain(&anyhow::anyhow!(advice)) as u8),
+            None if output::is_silent() => return ExitCode::from(error.exit_code() as u8),
             None => error.exit(),
         },
     };
     let outcome = match arguments.command {
         Command::Eig(arguments) => eig::run(&arguments),
-        Command::Solve(arguments) => solve::run(&arguments),
+        Command::Solve(arguments) => {
+            launch::with_ranks(|ranks| solve::run(&arguments, ranks).or_else(|error| Ok(complain(&error))))
+        }
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Info(arguments) => info::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
@@ -87,7 +94,9 @@ fn for_each(
             Ok(passed) if passed => Status::Passed,
             Ok(_) => Status::Failed,
             Err(error) if error.is::<output::CannotPrint>() => return Err(error),
-            Err(error) if names_a_file(&error) => complain(&error),
+            Err(error) if names_a_file(&error) || error.to_string().contains(&format!(": {source}:")) => {
+                complain(&error)
+            }
             Err(error) => complain(&error.context(source.to_string())),
         }))
     })

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use reticulite::{Csr, Element, Reason, Report};
+use reticulite::{Reason, Report};
 
 use crate::input::Source;
+use crate::summary::Shape;
 
 /// The iterations done, and the time taken, each time that the host looked in.
 pub type Visits = Vec<(usize, Duration)>;
@@ -31,15 +32,9 @@ pub fn seconds_at(iteration: usize, visits: &Visits) -> f64 {
         + (end - begin).as_secs_f64() * (iteration - before) as f64 / (done - before).max(1) as f64
 }
 
-pub fn blocks<T: Element>(
-    source: &Source,
-    a: &Csr<T>,
-    report: &Report,
-    visits: &Visits,
-    every: usize,
-) -> String {
+pub fn blocks(source: &Source, a: Shape, report: &Report, visits: &Visits, every: usize) -> String {
     let Report { iterations, products, solver, preconditioner, reason, b_norm, stored, .. } = report;
-    let (rows, cols, entries, info) = (a.rows(), a.cols(), a.entries(), info(report));
+    let (rows, cols, entries, info) = (a.rows, a.cols, a.entries, info(report));
     let (setup, solve) = (report.times.setup.as_secs_f64(), report.times.solve.as_secs_f64());
     let (initial, last) = (report.history[0] * b_norm, report.residual * b_norm);
     let row = |iteration: usize, residual: f64, seconds: f64| {

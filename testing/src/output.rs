@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::io::Write;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -23,7 +24,21 @@ impl fmt::Display for CannotPrint {
     }
 }
 
+static IS_SILENT: AtomicBool = AtomicBool::new(false);
+
+/// For a rank other than the first, which speaks for all.
+pub fn silence() {
+    IS_SILENT.store(true, Relaxed);
+}
+
+pub fn is_silent() -> bool {
+    IS_SILENT.load(Relaxed)
+}
+
 pub fn print_line(text: impl fmt::Display) -> Result<()> {
+    if is_silent() {
+        return Ok(());
+    }
     writeln!(std::io::stdout(), "{text}").context(CannotPrint)
 }
 
@@ -52,7 +67,9 @@ pub fn milliseconds(time: Duration) -> f64 {
 
 /// Writes to standard error. With that closed too, the exit status is all that is left.
 pub fn remark(text: impl fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "reticulite: {text}");
+    if !is_silent() {
+        let _ = writeln!(std::io::stderr(), "reticulite: {text}");
+    }
 }
 
 /// Refuses a file for vectors that would replace an input, or a sparse matrix unless `force` is given.
@@ -66,7 +83,7 @@ pub fn check_columns_file<'a>(
     ensure!(sources.len() == 1, "{flag} names one file, but there are {} matrices", sources.len());
     io::check_output(path, &inputs.chain(sources[0].path()).collect::<Vec<_>>())?;
     // With two files in the folder, `--solution *.mtx` names one of them.
-    let is_matrix = || path.is_file() && io::read(path).is_ok_and(|contents| contents.is_sparse());
+    let is_matrix = || path.is_file() && io::read_rows(path, &|_| 0..0).is_ok_and(|read| read.0.is_sparse());
     ensure!(force || !is_matrix(), "{} holds a sparse matrix: give --force to replace it", path.display());
     Ok(())
 }

@@ -9,12 +9,16 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use reticulite::io::{self, Columns, Vectors};
+use reticulite::matrix::Device;
 use reticulite::queue::{self, with_kind};
-use reticulite::{Csr, DeviceChoice, Element, Error, Location, Options, Queue, Request, Solver};
+use reticulite::{
+    Csr, DeviceChoice, Distributed, Element, Error, Location, Options, Queue, Ranks, Request, Solver,
+};
 
-use crate::input::{Loaded, Source, host_queue, random_values};
+use crate::input::{Loaded, Source, on_host, random_rows};
+use crate::launch::{self, together};
 use crate::output::check_columns_file;
-use crate::summary::{Style, Summary};
+use crate::summary::{Shape, Style, Summary};
 use crate::{Status, for_each};
 
 /// The systems to solve, whatever the method.
@@ -105,58 +109,72 @@ impl Task {
     }
 
     /// Reads a matrix and its vectors, and finds the element type for them.
-    pub fn read<'a>(&self, source: &'a Source, options: &Options) -> Result<(queue::Kind, Inputs<'a>)> {
-        let loaded = source.load(options)?;
-        let (rows, cols) = loaded.shape();
-        let read = |path: Option<&Path>, len| path.map(|path| io::read_columns(path, len)).transpose();
+    pub fn read<'a>(
+        &self,
+        source: &'a Source,
+        ranks: &Ranks,
+        options: &Options,
+    ) -> Result<(queue::Kind, Inputs<'a>)> {
+        let loaded = source.load_among(ranks, options)?;
+        let (rows, cols) = loaded.shape;
+        ensure!(
+            rows == cols || ranks.is_alone(),
+            "the matrix is {rows} × {cols}, but several ranks need a square one"
+        );
+        let read = |path: Option<&Path>, len| {
+            path.map(|path| io::read_rows_of_columns(path, len, launch::own_rows(ranks, len))).transpose()
+        };
         let vectors = [read(self.rhs_file(), rows)?, read(self.x0.as_deref(), cols)?];
         Ok((loaded.kind(options, vectors.iter().flatten().any(Vectors::is_complex)), (loaded, vectors)))
     }
 }
 
-pub fn run(arguments: &Arguments) -> Result<Status> {
+pub fn run(arguments: &Arguments, ranks: &Ranks) -> Result<Status> {
     let Arguments { task, options, .. } = arguments;
-    let sources = Source::parse_all(&task.matrices)?;
-    options.validate()?;
-    if let Some(solution) = &arguments.solution {
-        check_columns_file(
-            "--solution",
-            solution,
-            &sources,
-            task.files().chain(options.files()),
-            arguments.force,
-        )?;
-    }
-    // A missing device is reported before any file is read.
-    options.queue(0)?;
+    let sources = together(ranks, || {
+        let sources = Source::parse_all(&task.matrices)?;
+        options.validate()?;
+        if let Some(solution) = arguments.solution.as_ref().filter(|_| ranks.rank() == 0) {
+            let inputs = task.files().chain(options.files());
+            check_columns_file("--solution", solution, &sources, inputs, arguments.force)?;
+        }
+        // A missing device is reported before any file is read.
+        options.queue_among(ranks, 0)?;
+        Ok(sources)
+    })?;
     for_each(&sources, |source| {
-        let begin = Instant::now();
-        let (kind, inputs) = task.read(source, options)?;
-        with_kind!(kind, T => System::<T>::new(inputs, task)?.solve_and_tell(source, begin.elapsed(), arguments))
+        together(ranks, || {
+            let begin = Instant::now();
+            let (kind, inputs) = task.read(source, ranks, options)?;
+            with_kind!(kind, T => System::<T>::new(inputs, ranks, task)?.solve_and_tell(source, begin.elapsed(), arguments))
+        })
     })
 }
 
-/// A matrix, with a column of `b` and of `x0` for each system.
+/// This rank's rows of a matrix, and of a column of `b` and of `x0` for each system.
 pub struct System<T> {
-    pub a: Csr<T>,
+    /// On the host.
+    pub a: Csr<T, Device>,
+    pub shape: Shape,
     b: Columns<T>,
     x0: Vec<T>,
 }
 
 impl<T: Element> System<T> {
-    pub fn new((loaded, [rhs, x0]): Inputs, task: &Task) -> Result<Self> {
+    pub fn new((loaded, [rhs, x0]): Inputs, ranks: &Ranks, task: &Task) -> Result<Self> {
         let cast = |vectors: Option<Vectors>, path: Option<&Path>| {
             vectors
                 .zip(path)
                 .map(|(vectors, path)| vectors.cast::<T>().map_err(|error| error.in_file(path)))
                 .transpose()
         };
+        let ((rows, cols), own) = (loaded.shape, loaded.own.clone());
         let (a, stored) = loaded.cast::<T>()?;
         let column = |values| Columns { rows: a.rows(), cols: 1, values };
         let b = match (task.rhs(), cast(rhs, task.rhs_file())?, stored) {
             (_, Some(b), _) | (Rhs::Stored, _, Some(b)) => b,
             (Rhs::RowSums, ..) => column(row_sums(&a)),
-            (Rhs::Random, ..) => column(random_values(a.rows())),
+            (Rhs::Random, ..) => column(random_rows(own)),
             _ => column(vec![T::one(); a.rows()]),
         };
         ensure!(b.cols > 0, "the right-hand side has no columns");
@@ -173,18 +191,27 @@ impl<T: Element> System<T> {
                 x0.values
             }
         };
-        Ok(Self { a, b, x0 })
+        let shape =
+            Shape { rows, cols, entries: ranks.total(a.entries())?, kind: T::KIND, ranks: ranks.count() };
+        let ((offsets, columns, values), host) = (a.arrays(), &Queue::cpu());
+        let a = match ranks.is_alone() {
+            true => a.to_device(host)?,
+            false => Distributed::from_rows(host, ranks, offsets, columns, values)?.rows().clone(),
+        };
+        Ok(Self { a, shape, b, x0 })
     }
 
     fn solve_and_tell(&self, source: &Source, read: Duration, arguments: &Arguments) -> Result<bool> {
         let (summary, x) = self.solve(&arguments.task, &arguments.options, &mut |_, _| ())?;
         let written = match &arguments.solution {
-            Some(path) if summary.converged() => io::write_columns(path, self.a.cols(), self.b.cols, &x),
+            Some(path) if summary.converged() => {
+                launch::write_columns(path, &self.a.column_owners(), self.b.cols, &x)
+            }
             _ => Ok(()),
         };
         summary.print(
             source,
-            &self.a,
+            self.shape,
             read,
             if arguments.json { Style::Json } else { arguments.output },
             arguments.verbose,
@@ -200,13 +227,14 @@ impl<T: Element> System<T> {
         options: &Options,
         watch: &mut dyn FnMut(Moment, &Queue),
     ) -> Result<(Summary, Vec<T>)> {
-        let queue = options.queue(self.a.entries())?;
+        let (ranks, entries) = (&self.a.ranks(), self.a.entries());
+        let queue = options.queue_among(ranks, entries)?;
         Ok(match self.fastest(&queue, task, options, watch) {
             Err(error @ Error::Queue(queue::Error::OutOfMemory { .. }))
                 if options.device == DeviceChoice::Auto && queue.location() != Location::Host =>
             {
                 log::warn!("going back to the CPU: {error}");
-                self.fastest(&host_queue(options)?, task, options, watch)?
+                self.fastest(&on_host(options).queue_among(ranks, entries)?, task, options, watch)?
             }
             outcome => outcome?,
         })
@@ -214,7 +242,7 @@ impl<T: Element> System<T> {
 
     /// Even batches, if the matrix is large beside a system's vectors, or a GPU would otherwise wait on launches.
     fn systems_at_once(&self, queue: &Queue, options: &Options) -> usize {
-        let pays = queue.location() != Location::Host || self.a.entries() >= 12 * self.a.rows();
+        let pays = queue.location() != Location::Host || self.shape.entries >= 12 * self.shape.rows;
         // GCRO-DR gains from taking them in turn.
         let pays = pays && options.solver != reticulite::SolverChoice::Gcrodr;
         if pays { self.b.cols.div_ceil(self.b.cols.div_ceil(queue::MAX_SYSTEMS)) } else { 1 }
@@ -227,7 +255,7 @@ impl<T: Element> System<T> {
         options: &Options,
         watch: &mut dyn FnMut(Moment, &Queue),
     ) -> reticulite::Result<(Summary, Vec<T>)> {
-        let (mut best, mut x) = (None::<Summary>, Vec::new());
+        let (mut best, mut x, ranks) = (None::<Summary>, Vec::new(), &self.a.ranks());
         for _ in 0..task.repeat.get() {
             watch(Moment::BeforeSetup, queue);
             let start = Instant::now();
@@ -245,8 +273,9 @@ impl<T: Element> System<T> {
                 }
                 outcome => outcome,
             }?;
+            let before = ranks.traffic();
             x.clone_from(&self.x0);
-            x.resize(count * self.a.cols(), T::zero());
+            x.resize(count * self.a.own_cols(), T::zero());
             let mut reports = Vec::new();
             for first in (0..count).step_by(systems) {
                 let columns = systems.min(count - first);
@@ -261,7 +290,7 @@ impl<T: Element> System<T> {
                     if is_late() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
                 };
                 let request = Request { monitor: Some(&mut monitor), ..Request::default() };
-                let (b, x) = (&self.b.values[part(self.a.rows())], &mut x[part(self.a.cols())]);
+                let (b, x) = (&self.b.values[part(self.a.rows())], &mut x[part(self.a.own_cols())]);
                 for (outcome, left) in
                     solver.solve_columns(columns, b, x, request)?.into_iter().zip((0..columns).rev())
                 {
@@ -275,8 +304,8 @@ impl<T: Element> System<T> {
                 }
             }
             watch(Moment::AfterSolves, queue);
-            let late = is_late();
-            best = Some(Summary::new(reports, solver.setup_times()).or_faster(best));
+            let (late, traffic) = (ranks.any(is_late())?, launch::most_traffic_since(ranks, before)?);
+            best = Some(Summary::new(reports, solver.setup_times(), traffic).or_faster(best));
             if late {
                 break;
             }

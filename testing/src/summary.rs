@@ -4,12 +4,13 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use anyhow::Result;
-use reticulite::{Csr, Element, Reason, Report, Times};
+use reticulite::queue::{Kind, Traffic};
+use reticulite::{Element, Reason, Report, Times};
 use serde_json::json;
 
 use crate::input::Source;
-use crate::matlab;
 use crate::output::{milliseconds, print_line};
+use crate::{launch, matlab};
 
 /// How an outcome is printed.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -20,6 +21,16 @@ pub enum Style {
     Json,
     /// The blocks that MAGMA's solver tester prints
     Matlab,
+}
+
+/// The whole matrix, and how many ranks share it.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub rows: usize,
+    pub cols: usize,
+    pub entries: usize,
+    pub kind: Kind,
+    pub ranks: usize,
 }
 
 pub const TIME_LIMIT: &str = "time-limit";
@@ -38,11 +49,13 @@ pub struct Summary {
     /// For each report, the iterations and the time whenever the host looked in.
     visits: Vec<matlab::Visits>,
     times: Times,
+    /// That of the solves.
+    traffic: Traffic,
 }
 
 impl Summary {
     /// There is at least one report.
-    pub fn new(solves: Vec<(Report, matlab::Visits)>, setup: Times) -> Self {
+    pub fn new(solves: Vec<(Report, matlab::Visits)>, setup: Times, traffic: Traffic) -> Self {
         let (reports, visits): (Vec<_>, _) = solves.into_iter().unzip();
         let mut times = setup;
         for report in &reports {
@@ -50,7 +63,7 @@ impl Summary {
             times.transfer += report.times.transfer - setup.transfer;
             times.compile += report.times.compile - setup.compile;
         }
-        Self { reports, visits, times }
+        Self { reports, visits, times, traffic }
     }
 
     /// The faster of two runs, with the compilation that the first paid for.
@@ -77,14 +90,7 @@ impl Summary {
     }
 
     /// `every` is how many iterations apart the rows of a MATLAB history are, or 0 for none.
-    pub fn print<T: Element>(
-        &self,
-        source: &Source,
-        a: &Csr<T>,
-        read: Duration,
-        style: Style,
-        every: usize,
-    ) -> Result<()> {
+    pub fn print(&self, source: &Source, a: Shape, read: Duration, style: Style, every: usize) -> Result<()> {
         match style {
             Style::Text => print_line(self.text(source, a, read)?),
             Style::Json => print_line(self.json(source, a, read)),
@@ -94,16 +100,16 @@ impl Summary {
         }
     }
 
-    pub fn json<T: Element>(&self, source: &Source, a: &Csr<T>, read: Duration) -> serde_json::Value {
+    pub fn json(&self, source: &Source, a: Shape, read: Duration) -> serde_json::Value {
         let first = &self.reports[0];
         let worst = self.reports.iter().map(|report| report.residual.magnitude()).fold(0.0, f64::max);
         let system = |report: &Report| json!({"converged": report.converged, "reason": reason(report).0, "iterations": report.iterations, "residual": report.residual, "outside_range": report.outside_range});
-        json!({
+        let mut object = json!({
             "matrix": source.to_string(),
-            "rows": a.rows(),
-            "cols": a.cols(),
-            "entries": a.entries(),
-            "precision": T::KIND.name(),
+            "rows": a.rows,
+            "cols": a.cols,
+            "entries": a.entries,
+            "precision": a.kind.name(),
             "device": first.device.to_string(),
             "solver": first.solver,
             "preconditioner": first.preconditioner,
@@ -125,16 +131,23 @@ impl Summary {
             "notes": first.notes,
             "advice": self.reports.iter().find_map(|report| report.advice),
             "systems": self.reports.iter().map(system).collect::<Vec<_>>(),
-        })
+        });
+        if launch::given_rank().is_some() {
+            let Traffic { messages, bytes, collectives } = self.traffic;
+            object["ranks"] = a.ranks.into();
+            object["traffic"] = json!({"messages": messages, "bytes": bytes, "collectives": collectives});
+        }
+        object
     }
 
-    fn text<T: Element>(&self, source: &Source, a: &Csr<T>, read: Duration) -> Result<String> {
+    fn text(&self, source: &Source, a: Shape, read: Duration) -> Result<String> {
         let Report { solver, preconditioner, format, device, mixed, notes, .. } = &self.reports[0];
         let mut text =
-            format!("{source}: {} × {}, {} entries, {}\n", a.rows(), a.cols(), a.entries(), T::KIND.name());
+            format!("{source}: {} × {}, {} entries, {}\n", a.rows, a.cols, a.entries, a.kind.name());
         writeln!(
             text,
-            "  method    {solver}, preconditioner {preconditioner}, format {format}, on {device}{}",
+            "  method    {solver}, preconditioner {preconditioner}, format {format}, on {device}{}{}",
+            if a.ranks > 1 { format!(", {} ranks", a.ranks) } else { String::new() },
             if *mixed { ", in mixed precision" } else { "" }
         )?;
         notes.iter().try_for_each(|note| writeln!(text, "  note      {note}"))?;

@@ -14,7 +14,7 @@ module reticulite
         reticulite_multiply, reticulite_matrix_transpose, reticulite_matrix_add, &
         reticulite_matrix_product, reticulite_inverse_of_triangle, reticulite_inverse_from_options, &
         reticulite_inverse_apply, reticulite_inverse_update_values, reticulite_solver_create, &
-        reticulite_solve, reticulite_solver_update_values
+        reticulite_solve, reticulite_solver_update_values, reticulite_matrix_from_rows
 
     integer(c_int), parameter, public :: RETICULITE_OK = 0, RETICULITE_NOT_CONVERGED = 1, RETICULITE_INVALID = 2, &
         RETICULITE_UNAVAILABLE = 3, RETICULITE_OUT_OF_MEMORY = 4, RETICULITE_CUDA_FAILED = 5, &
@@ -132,6 +132,14 @@ module reticulite
             character(kind=c_char), intent(in) :: options(*)
             type(c_ptr), value :: stream
             type(c_ptr) :: queue
+        end function
+        integer(c_int) function c_from_rows(queue, communicator, base, offsets, columns, values, matrix) &
+            bind(c, name='reticulite_matrix_from_rows')
+            import
+            type(c_ptr), value :: queue
+            integer(c_int), value :: communicator, base
+            type(reticulite_array), value :: offsets, columns, values
+            type(c_ptr) :: matrix
         end function
         integer(c_int) function c_from_function(queue, rows, element, apply, context, matrix) &
             bind(c, name='reticulite_matrix_from_function')
@@ -359,6 +367,18 @@ contains
         integer, intent(out), optional :: status
         call check(c_from_triplets(handle_of(queue), layout, array(rows), array(columns), array(values), &
                                    matrix%handle), status)
+    end subroutine
+
+    !> With the module mpi_f08, `communicator` is `comm%MPI_VAL`.
+    subroutine reticulite_matrix_from_rows(communicator, offsets, columns, values, matrix, base, queue, status)
+        integer, intent(in) :: communicator
+        class(*), intent(in), target :: offsets(:), columns(:), values(:)
+        type(reticulite_matrix), intent(out) :: matrix
+        integer, intent(in), optional :: base
+        type(reticulite_queue), intent(in), optional :: queue
+        integer, intent(out), optional :: status
+        call check(c_from_rows(handle_of(queue), communicator, or_else(base, 1), array(offsets), array(columns), &
+                               array(values), matrix%handle), status)
     end subroutine
 
     subroutine reticulite_matrix_from_function(rows, element, apply, matrix, context, queue, status)

@@ -296,6 +296,19 @@ enum reticulite_status reticulite_matrix_from_triplets(const struct reticulite_q
                                                        struct reticulite_array values,
                                                        struct reticulite_matrix **matrix);
 
+// Makes a square matrix of which each rank of an MPI communicator holds a block of rows, after those of the rank before.
+//
+// `communicator` is `MPI_Comm_c2f(comm)`. Offsets are this rank's own, and columns count through the whole matrix.
+// This call is collective, and so are solvers' calls, products and new values. They take this rank's part of each
+// vector, and a failure on one rank comes back on all. It needs a library that was built with MPI.
+enum reticulite_status reticulite_matrix_from_rows(const struct reticulite_queue *queue,
+                                                   int communicator,
+                                                   int base,
+                                                   struct reticulite_array offsets,
+                                                   struct reticulite_array columns,
+                                                   struct reticulite_array values,
+                                                   struct reticulite_matrix **matrix);
+
 // Makes a square operator, to solve with or to precondition by.
 //
 // `function` runs on the thread that solves. Its vectors are on the queue's device, and last for the call. On a

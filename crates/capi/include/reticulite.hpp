@@ -127,6 +127,10 @@ class Matrix : public detail::Handle<reticulite_matrix, reticulite_matrix_destro
                            const Queue &queue = {}) {
         return Matrix(reticulite_matrix_from_triplets, queue.get(), layout, rows, columns, values);
     }
+    /// `communicator` is `MPI_Comm_c2f(comm)`.
+    static Matrix rows(int communicator, Input offsets, Input columns, Input values, const Queue &queue = {}) {
+        return Matrix(reticulite_matrix_from_rows, queue.get(), communicator, 0, offsets, columns, values);
+    }
     template <class T> static Matrix read(const std::string &path, const Queue &queue = {}) {
         return Matrix(reticulite_matrix_read, queue.get(), path.c_str(), element<T>());
     }

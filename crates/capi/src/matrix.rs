@@ -4,8 +4,8 @@ use std::ffi::{OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 
 use reticulite::matrix::Compression;
-use reticulite::{Queue, Symmetry, queue};
-use reticulite_dynamic::{Array, Description, Matrix, Stream, Type};
+use reticulite::{Queue, Symmetry, queue, together};
+use reticulite_dynamic::{Array, Description, Matrix, Stream, Type, ranks_of_handle};
 
 use crate::arguments::{choice, count, create, destroy, field, required, reticulite_array, text};
 use crate::queue::{parts, reticulite_queue};
@@ -140,6 +140,35 @@ pub unsafe extern "C" fn reticulite_matrix_from_triplets(
     }
 }
 
+/// Makes a square matrix of which each rank of an MPI communicator holds a block of rows, after those of the rank before.
+///
+/// `communicator` is `MPI_Comm_c2f(comm)`. Offsets are this rank's own, and columns count through the whole matrix.
+/// This call is collective, and so are solvers' calls, products and new values. They take this rank's part of each
+/// vector, and a failure on one rank comes back on all. It needs a library that was built with MPI.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reticulite_matrix_from_rows(
+    queue: Option<&reticulite_queue>,
+    communicator: c_int,
+    base: c_int,
+    offsets: reticulite_array,
+    columns: reticulite_array,
+    values: reticulite_array,
+    matrix: *mut *mut reticulite_matrix,
+) -> reticulite_status {
+    // SAFETY: the caller's promises about its pointers and its communicator.
+    unsafe {
+        create("matrix", matrix, || {
+            let (ranks, (queue, stream)) = (&ranks_of_handle(communicator)?, parts(queue));
+            together(ranks, || {
+                let arrays = [offsets.named("offsets")?, columns.named("columns")?, values.named("values")?];
+                let matrix =
+                    Matrix::from_rows(ranks, queue, stream, choice("base", base, &[false, true])?, &arrays)?;
+                Ok(reticulite_matrix { matrix, stream })
+            })
+        })
+    }
+}
+
 /// Makes a square operator, to solve with or to precondition by.
 ///
 /// `function` runs on the thread that solves. Its vectors are on the queue's device, and last for the call. On a
@@ -200,7 +229,7 @@ pub unsafe extern "C" fn reticulite_matrix_update_values(
     guarded(|| {
         let reticulite_matrix { matrix, stream } = required("matrix", matrix)?;
         // SAFETY: the caller's promise about its array.
-        matrix.update_values(*stream, &unsafe { values.named("values") }?)
+        together(&matrix.ranks(), || matrix.update_values(*stream, &unsafe { values.named("values") }?))
     })
 }
 

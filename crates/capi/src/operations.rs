@@ -38,11 +38,13 @@ pub unsafe extern "C" fn reticulite_multiply(
     y: reticulite_array,
 ) -> reticulite_status {
     guarded(|| {
-        let (a, shape) =
-            (required("a", a)?, (to_form(form)?, Vectors::ColumnMajor(count("vectors", vectors)?)));
-        // SAFETY: the caller's promises about its arrays.
-        let (x, mut y) = unsafe { (x.named("x")?, y.named("y")?) };
-        a.matrix.multiply(a.stream, shape, (alpha.into(), &x), (beta.into(), &mut y))
+        let a = required("a", a)?;
+        reticulite::together(&a.matrix.ranks(), || {
+            let shape = (to_form(form)?, Vectors::ColumnMajor(count("vectors", vectors)?));
+            // SAFETY: the caller's promises about its arrays.
+            let (x, mut y) = unsafe { (x.named("x")?, y.named("y")?) };
+            a.matrix.multiply(a.stream, shape, (alpha.into(), &x), (beta.into(), &mut y))
+        })
     })
 }
 

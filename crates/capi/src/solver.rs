@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::ops::ControlFlow;
 
-use reticulite::{Error, Part, Report};
+use reticulite::{Error, Part, Report, together};
 use reticulite_dynamic::{Extras, Request, Solver, Spaces, Stream};
 
 use crate::arguments::{choice, count, create, destroy, field, parse, required, reticulite_array, to_form};
@@ -157,9 +157,11 @@ pub unsafe extern "C" fn reticulite_solver_create(
     unsafe {
         create("solver", solver, || {
             let &reticulite_matrix { ref matrix, stream } = required("a", a)?;
-            let (extras, spaces) = extras.map(|extras| extras.checked()).transpose()?.unwrap_or_default();
-            let options = spaces.put_into(stream, parse(options)?, matrix.shape.0)?;
-            Ok(reticulite_solver { solver: Solver::new(matrix, extras, &options)?, stream })
+            together(&matrix.ranks(), || {
+                let (extras, spaces) = extras.map(|extras| extras.checked()).transpose()?.unwrap_or_default();
+                let options = spaces.put_into(stream, parse(options)?, matrix.shape.0)?;
+                Ok(reticulite_solver { solver: Solver::new(matrix, extras, &options)?, stream })
+            })
         })
     }
 }
@@ -190,27 +192,29 @@ pub unsafe extern "C" fn reticulite_solve_columns(
 ) -> reticulite_status {
     guarded(|| {
         let reticulite_solver { solver, stream } = required("solver", solver)?;
-        // SAFETY: the caller's promises about its arrays. Zeros are a request for nothing.
-        let (b, mut x, plain) = unsafe { (b.named("b")?, x.named("x")?, std::mem::zeroed()) };
-        let &reticulite_request { rtol, atol, maxiter, form, from_zero, monitor, context } =
-            request.unwrap_or(&plain);
-        let mut watch = |iterations: usize, residual| {
-            // SAFETY: the caller's function takes its own context.
-            let stops =
-                monitor.is_some_and(|monitor| unsafe { monitor(context, iterations as i64, residual) } != 0);
-            if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
-        let request = Request {
-            columns: count("columns", columns)?,
-            rtol: (rtol != 0.0).then_some(rtol),
-            atol: (atol != 0.0).then_some(atol),
-            maxiter: Some(count("maxiter", maxiter)?).filter(|&limit| limit > 0),
-            form: to_form(form)?,
-            monitor: &mut watch,
-            observer: None,
-            from_zero: from_zero != 0,
-        };
-        let outcomes = solver.solve(*stream, &b, &mut x, request)?;
+        let outcomes = together(&solver.ranks, || {
+            // SAFETY: the caller's promises about its arrays. Zeros are a request for nothing.
+            let (b, mut x, plain) = unsafe { (b.named("b")?, x.named("x")?, std::mem::zeroed()) };
+            let &reticulite_request { rtol, atol, maxiter, form, from_zero, monitor, context } =
+                request.unwrap_or(&plain);
+            let mut watch = |iterations: usize, residual| {
+                // SAFETY: the caller's function takes its own context.
+                let stops = monitor
+                    .is_some_and(|monitor| unsafe { monitor(context, iterations as i64, residual) } != 0);
+                if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            };
+            let request = Request {
+                columns: count("columns", columns)?,
+                rtol: (rtol != 0.0).then_some(rtol),
+                atol: (atol != 0.0).then_some(atol),
+                maxiter: Some(count("maxiter", maxiter)?).filter(|&limit| limit > 0),
+                form: to_form(form)?,
+                monitor: &mut watch,
+                observer: None,
+                from_zero: from_zero != 0,
+            };
+            solver.solve(*stream, &b, &mut x, request)
+        })?;
         // SAFETY: the caller's promise about the pointer.
         unsafe { conclude(outcomes, reports) }
     })
@@ -226,9 +230,11 @@ pub unsafe extern "C" fn reticulite_solver_update_values(
 ) -> reticulite_status {
     guarded(|| {
         let reticulite_solver { solver, stream } = required("solver", solver)?;
-        let part = choice("part", part, &[Part::Both, Part::Matrix, Part::Preconditioner])?;
-        // SAFETY: the caller's promise about its array.
-        solver.update(*stream, part, &unsafe { values.named("values") }?)
+        together(&solver.ranks, || {
+            let part = choice("part", part, &[Part::Both, Part::Matrix, Part::Preconditioner])?;
+            // SAFETY: the caller's promise about its array.
+            solver.update(*stream, part, &unsafe { values.named("values") }?)
+        })
     })
 }
 

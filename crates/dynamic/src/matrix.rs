@@ -48,8 +48,8 @@ pub struct Description {
 }
 
 impl Matrix {
-    fn stored<T: Element>(queue: &Queue, is_placed: bool, a: Csr<T, Device>) -> Self {
-        let shape = (a.rows(), a.cols());
+    pub(crate) fn stored<T: Element>(queue: &Queue, is_placed: bool, a: Csr<T, Device>) -> Self {
+        let shape = (a.rows(), a.own_cols());
         Self { queue: queue.clone(), kind: T::KIND, shape, is_placed, body: Body::Stored(Arc::new(a)) }
     }
 
@@ -107,6 +107,14 @@ impl Matrix {
     }
 
     pub(crate) fn csr<T: Element>(&self, name: &str) -> Result<&Csr<T, Device>> {
+        ensure!(
+            self.ranks().is_alone(),
+            "{name} is distributed, and so only solves, multiplies vectors and takes new values"
+        );
+        self.own_rows(name)
+    }
+
+    fn own_rows<T: Element>(&self, name: &str) -> Result<&Csr<T, Device>> {
         self.expect_kind(name, T::KIND)?;
         self.as_csr().ok_or_else(|| invalid(format!("{name} is a function, but its entries are needed")))
     }
@@ -116,12 +124,15 @@ impl Matrix {
         let here = self.queue.location();
         let device = match options.device {
             DeviceChoice::Auto if self.is_placed || here != Location::Host => DeviceChoice::At(here),
+            DeviceChoice::Gpu if here != Location::Host => DeviceChoice::At(here),
             device => device,
         };
-        if device == DeviceChoice::At(here) && options.threads.is_none() {
+        let (ranks, stays) = (self.ranks(), device == DeviceChoice::At(here) && options.threads.is_none());
+        if stays && ranks.is_alone() {
             return Ok(self.queue.clone());
         }
-        Options { device, ..options.clone() }.queue(self.entries())
+        let queue = Options { device, ..options.clone() }.queue_among(&ranks, self.entries())?;
+        Ok(if stays && self.is_placed { self.queue.clone() } else { queue })
     }
 
     /// The matrix as a square operator on `rows` unknowns, for a solver on `queue`.
@@ -152,7 +163,7 @@ impl Matrix {
     pub fn update_values(&mut self, stream: Stream, values: &Array) -> Result<()> {
         *self = stream.run(&[&values.home, &self.queue], || {
             with_kind!(self.kind, T => {
-                let a = self.csr::<T>("the matrix")?.pattern().with_values(&self.queue, values.view::<T>()?)?;
+                let a = self.own_rows::<T>("the matrix")?.pattern().with_values(&self.queue, values.view::<T>()?)?;
                 Ok(self.beside(a))
             })
         })?;
@@ -206,7 +217,11 @@ impl Matrix {
         stream.run(&[&x.home, &y.home.clone(), queue], || {
             with_kind!(self.kind, T => {
                 let (alpha, beta) = (Self::factor("alpha", alpha)?, Self::factor("beta", beta)?);
-                let a = self.csr::<T>("the matrix")?;
+                let a = self.own_rows::<T>("the matrix")?;
+                if a.distribution().is_some() {
+                    ensure!((shape.0, shape.1.count()) == (Form::Plain, 1), "a distributed matrix multiplies one vector, untransposed");
+                    return Ok(staged(queue, x.view()?, y.view_mut()?, |x, y| a.multiply(queue, alpha, x, beta, y))?);
+                }
                 Ok(staged(queue, x.view()?, y.view_mut()?, |x, y| a.multiply_block(queue, shape, alpha, x, beta, y))?)
             })
         })

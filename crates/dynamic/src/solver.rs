@@ -3,7 +3,7 @@
 use reticulite::krylov::Monitor;
 use reticulite::matrix::Form;
 use reticulite::queue::{self, Kind, View, ensure, with_kind};
-use reticulite::{Element, Options, Part, Queue, Report, Result};
+use reticulite::{Element, Options, Part, Queue, Ranks, Report, Result};
 
 use crate::exclusive::Exclusive;
 use crate::{Array, Matrix, Stream};
@@ -39,6 +39,8 @@ pub struct Request<'a> {
 pub struct Solver {
     queue: Queue,
     kind: Kind,
+    /// Those that share its matrix.
+    pub ranks: Ranks,
     engine: Exclusive,
 }
 
@@ -74,7 +76,7 @@ impl Solver {
     pub fn new(a: &Matrix, extras: Extras, options: &Options) -> Result<Self> {
         let queue = a.queue_for(options)?;
         let engine = with_kind!(a.kind, T => Exclusive::new(set_up::<T>(&queue, a, extras, options)?));
-        Ok(Self { queue, kind: a.kind, engine })
+        Ok(Self { queue, kind: a.kind, ranks: a.ranks(), engine })
     }
 
     /// As [`reticulite::Solver::solve_columns`].

@@ -2,10 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::ops::Range;
 use std::path::Path;
 
 use reticulite_queue::ensure;
 
+use crate::block::Keep;
 use crate::error::{invalid, quote};
 use crate::limits::MOST_LAYERS;
 use crate::numbers::Fields;
@@ -14,23 +16,51 @@ use crate::{Contents, Result, Vectors, archive, harwell_boeing, matrix_market, n
 
 /// Reads a matrix file of any known format, compressed or not.
 pub fn read(path: impl AsRef<Path>) -> Result<Contents> {
-    open(path.as_ref(), None).map_err(|error| error.in_file(path))
+    Ok(read_rows(path, &|rows| 0..rows)?.0)
+}
+
+/// As [`read`], keeping only the rows that `choose` picks, given how many there are, which is returned too. Columns
+/// keep their numbers. The other rows of a Matrix Market or PETSc file are never held.
+pub fn read_rows(
+    path: impl AsRef<Path>,
+    choose: &dyn Fn(usize) -> Range<usize>,
+) -> Result<(Contents, usize)> {
+    open(path.as_ref(), None, choose).map_err(|error| error.in_file(path))
 }
 
 /// Reads any known format as dense columns of length `rows`. A single row of that length counts as a column,
 /// and a file that stores right-hand sides with its matrix gives those.
 pub fn read_columns(path: impl AsRef<Path>, rows: usize) -> Result<Vectors> {
-    let vectors = open(path.as_ref(), Some(rows)).and_then(|contents| match contents {
-        Contents::Real(system) => system.into_columns(rows).map(Vectors::Real),
-        Contents::Complex(system) => system.into_columns(rows).map(Vectors::Complex),
+    read_rows_of_columns(path, rows, 0..rows)
+}
+
+/// As [`read_columns`], keeping only these rows.
+pub fn read_rows_of_columns(path: impl AsRef<Path>, rows: usize, own: Range<usize>) -> Result<Vectors> {
+    let choose = |found| if found == rows { own.clone() } else { 0..found };
+    let vectors = open(path.as_ref(), Some(rows), &choose).and_then(|(contents, found)| {
+        ensure!(own.start <= own.end && own.end <= rows, "{own:?} is outside 0..{rows}");
+        // A file of another height is whole: one row, or else a mistake.
+        let (height, kept) = if found == rows { (own.len(), 0..own.len()) } else { (rows, own.clone()) };
+        Ok(match contents {
+            Contents::Real(system) => Vectors::Real(system.into_columns(height)?.cut(kept)),
+            Contents::Complex(system) => Vectors::Complex(system.into_columns(height)?.cut(kept)),
+        })
     });
     vectors.map_err(|error| error.in_file(path))
 }
 
-fn open(path: &Path, wanted_rows: Option<usize>) -> Result<Contents> {
-    let file = File::open(path)?;
+fn open(
+    path: &Path,
+    wanted_rows: Option<usize>,
+    choose: &dyn Fn(usize) -> Range<usize>,
+) -> Result<(Contents, usize)> {
+    let (file, keep) = (File::open(path)?, &Keep::new(choose));
     let seekable = file.metadata()?.is_file().then_some(&file);
-    Source { seekable, wanted_rows, layers: 0 }.read(&mut &file)
+    let contents = match (Source { seekable, wanted_rows, keep, layers: 0 }).read(&mut &file)? {
+        Contents::Real(system) => Contents::Real(keep.cut(system)),
+        Contents::Complex(system) => Contents::Complex(keep.cut(system)),
+    };
+    Ok((contents, keep.total.get().unwrap_or(0)))
 }
 
 /// What is known about a stream of bytes apart from its content.
@@ -40,18 +70,21 @@ struct Source<'a> {
     seekable: Option<&'a File>,
     /// The length of the columns that the caller asked for.
     wanted_rows: Option<usize>,
+    keep: &'a Keep<'a>,
     layers: usize,
 }
 
 impl Source<'_> {
     fn read(self, stream: &mut dyn Read) -> Result<Contents> {
         ensure!(self.layers <= MOST_LAYERS, "there are more than {MOST_LAYERS} layers of compression");
+        // An archive's earlier member may have asked.
+        self.keep.total.set(None);
         let mut start = Vec::new();
         stream.take(512).read_to_end(&mut start)?;
         let mut stream = start.as_slice().chain(stream);
         let inner = Self { seekable: None, layers: self.layers + 1, ..self };
         if let Some(index) = petsc::index_layout(&start) {
-            return petsc::read(self.file(&mut stream)?, index);
+            return petsc::read(self.file(&mut stream)?, index, self.keep);
         }
         match start.as_slice() {
             [0x1f, 0x8b, ..] => inner.read_to_end(flate2::read::MultiGzDecoder::new(stream)),
@@ -99,7 +132,7 @@ impl Source<'_> {
         while text.advance()? {
             let line = text.line().trim_ascii();
             if matrix_market::banner_words(line).is_some() {
-                return matrix_market::read(text);
+                return matrix_market::read(text, self.keep);
             }
             if !Fields::new(line).is_empty() {
                 return bad_banner.and_then(|()| plain::read(text, self.wanted_rows));

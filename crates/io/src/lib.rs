@@ -5,6 +5,7 @@
 
 mod archive;
 mod binary;
+mod block;
 mod contents;
 mod destination;
 mod error;
@@ -25,5 +26,5 @@ mod text;
 pub use contents::{Columns, Contents, System, Vectors};
 pub use destination::Destination;
 pub use error::{Error, Result};
-pub use input::{read, read_columns};
-pub use output::{check_matrix_output, check_output, keeps_rhs, write, write_columns};
+pub use input::{read, read_columns, read_rows, read_rows_of_columns};
+pub use output::{check_matrix_output, check_output, keeps_rhs, write, write_columns, write_columns_from};

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use reticulite_matrix::{CsrArrays, Symmetry};
 use reticulite_queue::{Element, ensure};
 
+use crate::block::{self, Keep};
 use crate::contents::real_or_complex;
 use crate::error::{invalid, quote};
 use crate::limits::check_sizes;
@@ -115,30 +116,53 @@ impl Banner {
         text: Text,
         shape: (usize, usize),
         count: usize,
+        keep: &Keep,
     ) -> Result<System<T>> {
-        let entries = text.parse_rest(Some(count), |mut fields, entries| {
-            let i = from_one(fields.whole("the row index")?, shape.0, "row")?;
-            let j =
-                if self.vector { 0 } else { from_one(fields.whole("the column index")?, shape.1, "column")? };
-            let value: T = self.last_value(fields)?;
-            if i == j {
-                self.symmetry.check_diagonal(i as usize, value)?;
-            }
-            entries.push((i, j, value));
-            Ok(())
-        })?;
-        Ok(System {
-            matrix: CsrArrays::from_entries(shape, entries, self.symmetry)?,
-            rhs: None,
-            dense: self.vector,
-        })
+        let own = Some(keep.rows(shape.0)).filter(|own| own.len() < shape.0);
+        let has = |index: u32| own.as_ref().is_some_and(|own| own.contains(&(index as usize)));
+        let filter = |_, run: &mut Vec<_>| {
+            run.retain(|&(i, j, _)| has(i) || self.symmetry != Symmetry::Full && has(j))
+        };
+        let entries =
+            text.parse_rest(Some(count), own.as_ref().map(|_| &filter as _), |mut fields, entries| {
+                let i = from_one(fields.whole("the row index")?, shape.0, "row")?;
+                let j = if self.vector {
+                    0
+                } else {
+                    from_one(fields.whole("the column index")?, shape.1, "column")?
+                };
+                let value: T = self.last_value(fields)?;
+                if i == j {
+                    self.symmetry.check_diagonal(i as usize, value)?;
+                }
+                entries.push((i, j, value));
+                Ok(())
+            })?;
+        let matrix = match own {
+            Some(own) => block::assemble(own, shape.1, &entries, self.symmetry)?,
+            None => CsrArrays::from_entries(shape, entries, self.symmetry)?,
+        };
+        Ok(System { matrix, rhs: None, dense: self.vector })
     }
 
-    fn read_array<T: Element>(self, text: Text, shape: (usize, usize), count: usize) -> Result<System<T>> {
+    fn read_array<T: Element>(
+        self,
+        text: Text,
+        shape: (usize, usize),
+        count: usize,
+        keep: &Keep,
+    ) -> Result<System<T>> {
+        let own = if self.symmetry == Symmetry::Full { keep.rows(shape.0) } else { 0..shape.0 };
+        let filter = |first, run: &mut Vec<T>| {
+            let mut rows = (first..).map(|k: usize| k % shape.0);
+            run.retain(|_| rows.next().is_some_and(|row| own.contains(&row)));
+        };
         let values =
-            text.parse_rest(Some(count), |fields, values| self.last_value(fields).map(|v| values.push(v)))?;
+            text.parse_rest(Some(count), (own.len() < shape.0).then_some(&filter), |fields, values| {
+                self.last_value(fields).map(|v| values.push(v))
+            })?;
         if self.symmetry == Symmetry::Full {
-            return System::array(shape, &values, false);
+            return System::array((own.len(), shape.1), &values, false);
         }
         let (n, skew) = (shape.0, self.symmetry == Symmetry::Skew);
         let lower = (0..n).flat_map(|j| (j + usize::from(skew)..n).map(move |i| (i, j)));
@@ -149,7 +173,7 @@ impl Banner {
 }
 
 /// Reads a file whose banner is the line last read.
-pub fn read(mut text: Text) -> Result<Contents> {
+pub fn read(mut text: Text, keep: &Keep) -> Result<Contents> {
     let banner = text.blame(Banner::parse(text.line()))?;
     loop {
         text.expect("the line of sizes")?;
@@ -159,14 +183,18 @@ pub fn read(mut text: Text) -> Result<Contents> {
     }
     let (shape, count) = text.blame(banner.parse_sizes(text.line()))?;
     real_or_complex!(banner.field == Field::Complex, T => match banner.array {
-        true => banner.read_array::<T>(text, shape, count),
-        false => banner.read_coordinates::<T>(text, shape, count),
+        true => banner.read_array::<T>(text, shape, count, keep),
+        false => banner.read_coordinates::<T>(text, shape, count, keep),
     })
 }
 
-/// Writes column-major values as an array.
-pub fn write_array<T: Element>(out: &mut dyn Write, rows: usize, cols: usize, values: &[T]) -> Result<()> {
-    writeln!(out, "%%MatrixMarket matrix array {} general\n{rows} {cols}", field_name::<T>())?;
+/// Writes what comes before an array's values.
+pub fn begin_array<T: Element>(out: &mut dyn Write, rows: usize, cols: usize) -> Result<()> {
+    Ok(writeln!(out, "%%MatrixMarket matrix array {} general\n{rows} {cols}", field_name::<T>())?)
+}
+
+/// Writes the next of them, by columns.
+pub fn write_values<T: Element>(out: &mut dyn Write, values: &[T]) -> Result<()> {
     write_lines(out, values.len(), |range, text| {
         values[range].iter().for_each(|&value| end_line(text, value))
     })

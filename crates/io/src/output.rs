@@ -27,7 +27,8 @@ fn write_system<T: Element>(out: &mut dyn Write, format: Format, system: &System
     matrix.check()?;
     match format {
         Format::MatrixMarket if system.dense => {
-            matrix_market::write_array(out, matrix.rows(), matrix.cols, &Columns::from_sparse(matrix)?.values)
+            matrix_market::begin_array::<T>(out, matrix.rows(), matrix.cols)?;
+            matrix_market::write_values(out, &Columns::from_sparse(matrix)?.values)
         }
         Format::MatrixMarket => matrix_market::write_coordinates(out, matrix),
         Format::Petsc => petsc::write(out, system),
@@ -42,10 +43,26 @@ pub fn write_columns<T: Element>(
     cols: usize,
     values: &[T],
 ) -> Result<()> {
+    write_columns_from(path, rows, cols, [Ok(values)])
+}
+
+/// As [`write_columns`], with the values in pieces, so that they need not all be held.
+pub fn write_columns_from<T: Element, P: AsRef<[T]>>(
+    path: impl AsRef<Path>,
+    rows: usize,
+    cols: usize,
+    pieces: impl IntoIterator<Item = reticulite_queue::Result<P>>,
+) -> Result<()> {
     write_compressed(path.as_ref(), |out| {
-        let count = values.len();
+        matrix_market::begin_array::<T>(out, rows, cols)?;
+        let mut count = 0;
+        for piece in pieces {
+            let piece = piece?;
+            count += piece.as_ref().len();
+            matrix_market::write_values(out, piece.as_ref())?;
+        }
         ensure!(rows.checked_mul(cols) == Some(count), "{count} values do not make {rows} × {cols}");
-        matrix_market::write_array(out, rows, cols, values)
+        Ok(())
     })
 }
 

@@ -8,6 +8,7 @@ use reticulite_matrix::{CsrArrays, Symmetry};
 use reticulite_queue::{Element, ensure};
 
 use crate::binary::{Class, Layout, write_values};
+use crate::block::Keep;
 use crate::contents::real_or_complex;
 use crate::error::invalid;
 use crate::limits::{check_sizes, zeros};
@@ -46,10 +47,10 @@ struct Reader {
 }
 
 /// Reads the first object, and a vector after a matrix as its right-hand side.
-pub fn read(file: File, index: Layout) -> Result<Contents> {
+pub fn read(file: File, index: Layout, keep: &Keep) -> Result<Contents> {
     let reader = Reader::new(file, index)?;
     let (scalar, has_rhs) = reader.find_scalar()?;
-    real_or_complex!(scalar.class == Class::Complex, T => reader.read::<T>(scalar, has_rhs))
+    real_or_complex!(scalar.class == Class::Complex, T => reader.read::<T>(scalar, has_rhs, keep))
 }
 
 impl Reader {
@@ -103,34 +104,51 @@ impl Reader {
         })
     }
 
-    fn read<T: Element>(mut self, scalar: Layout, has_rhs: bool) -> Result<System<T>> {
+    fn read<T: Element>(mut self, scalar: Layout, has_rhs: bool, keep: &Keep) -> Result<System<T>> {
         let (file, index, (rows, cols)) = (&mut self.file, self.index, self.shape);
-        file.seek(SeekFrom::Start(self.header as u64 * index.bytes as u64))?;
+        let (own, first_value) = (keep.rows(rows), self.integers as usize * index.bytes);
+        let seek = |file: &mut File, position: usize| file.seek(SeekFrom::Start(position as u64));
         let mut system = if self.dense {
-            System::array(self.shape, &read_values(file, scalar, self.entries)?, true)?
+            seek(file, first_value + own.start * cols * scalar.bytes)?;
+            System::array((own.len(), cols), &read_values(file, scalar, own.len() * cols)?, true)?
         } else {
-            let mut offsets = zeros::<u64>(rows + 1)?;
+            seek(file, self.header as usize * index.bytes)?;
+            let (before, mut offsets) = (sum_lengths(file, index, own.start)?, zeros::<u64>(own.len() + 1)?);
             index.fill(file, &mut offsets[1..], |length, bytes| *length = index.index(bytes).into())?;
-            let mut total = 0;
+            let mut count = 0;
             for offset in &mut offsets {
-                total += *offset;
-                *offset = total;
+                count += *offset;
+                *offset = count;
             }
+            let (count, after) = (count as usize, sum_lengths(file, index, rows - own.end)?);
             ensure!(
-                total == self.entries as u64,
+                before + count + after == self.entries,
                 "the rows' lengths do not add up to {} entries",
                 self.entries
             );
-            let columns = index.read(file, self.entries, Layout::index)?;
-            let values = read_values(file, scalar, self.entries)?;
+            file.seek_relative((before * index.bytes) as i64)?;
+            let columns = index.read(file, count, Layout::index)?;
+            seek(file, first_value + before * scalar.bytes)?;
+            let values = read_values(file, scalar, count)?;
             System::sparse(CsrArrays { cols, offsets, columns, values }.checked()?)
         };
         if has_rhs {
-            file.seek_relative(2 * index.bytes as i64)?;
-            system.rhs = Some(Columns { rows, cols: 1, values: read_values(file, scalar, rows)? });
+            seek(file, first_value + (self.entries + own.start) * scalar.bytes + 2 * index.bytes)?;
+            system.rhs =
+                Some(Columns { rows: own.len(), cols: 1, values: read_values(file, scalar, own.len())? });
         }
         Ok(system)
     }
+}
+
+/// The entries of the next rows, whose lengths are read a piece at a time.
+fn sum_lengths(file: &mut File, index: Layout, rows: usize) -> Result<usize> {
+    const PIECE: usize = 1 << 18;
+    let mut lengths = |done| index.read(file, PIECE.min(rows - done), Layout::index);
+    (0..rows)
+        .step_by(PIECE)
+        .map(|done| Ok(lengths(done)?.into_iter().map(|length| length as usize).sum::<usize>()))
+        .sum()
 }
 
 fn read_values<T: Element>(file: &mut File, scalar: Layout, count: usize) -> Result<Vec<T>> {

@@ -25,7 +25,7 @@ pub fn read(mut text: Text, wanted_rows: Option<usize>) -> Result<Contents> {
         return text.blame(Err(invalid!("no %%MatrixMarket banner says what these {width} columns mean")));
     }
     text.step_back();
-    let values = text.parse_rest(None, |mut fields, values| {
+    let values = text.parse_rest(None, None, |mut fields, values| {
         let start = values.len();
         while !fields.is_empty() {
             values.push(fields.real("a value")?);

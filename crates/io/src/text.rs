@@ -19,6 +19,8 @@ const BATCH: usize = 2 << 20;
 /// The bytes of a batch that one thread parses at a time.
 const PIECE: usize = 64 << 10;
 
+pub type Filter<'a, T> = &'a dyn Fn(usize, &mut Vec<T>);
+
 /// A text file and a position in it.
 pub struct Text<'a> {
     batches: Batches<'a>,
@@ -116,9 +118,11 @@ impl<'a> Text<'a> {
     }
 
     /// Parses all remaining lines but blank ones and comments into items, exactly `count` if that is given.
+    /// If there is a `filter`, it then gets each run of items with the number of the first, and removes some.
     pub fn parse_rest<T: Send>(
         mut self,
         count: Option<usize>,
+        filter: Option<Filter<T>>,
         parse: impl Fn(Fields, &mut Vec<T>) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let most = count.unwrap_or(usize::MAX);
@@ -154,13 +158,15 @@ impl<'a> Text<'a> {
                 let room = most - found;
                 // A second go, now that the room left is known, finds the first line at fault.
                 let fitting = result.ok().filter(|(part, _)| part.len() <= room);
-                let (part, lines) =
+                let (mut part, lines) =
                     fitting.map_or_else(|| parse_piece(piece, room), Ok).map_err(|error| {
                         let line = self.line.0 + error.line.unwrap_or(0);
                         error.at_line(line)
                     })?;
                 self.line.0 += lines;
+                let first = found;
                 found += part.len();
+                filter.inspect(|filter| filter(first, &mut part));
                 waiting.push(part);
             }
             ahead?;

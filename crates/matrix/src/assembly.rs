@@ -51,6 +51,15 @@ impl Symmetry {
         Ok(())
     }
 
+    /// The error for a triangle that has an entry and its mirror image.
+    pub fn given_twice(row: usize, column: usize) -> Error {
+        let (i, j) = (row + 1, column + 1);
+        Error::Invalid(format!(
+            "both ({i}, {j}) and ({j}, {i}), counted from 1, are given for a matrix stated to be one triangle, which is \
+             ambiguous: give one of them, or state that it is general"
+        ))
+    }
+
     /// Refuses a value that this symmetry rules out on the diagonal of `row`.
     #[inline]
     pub fn check_diagonal<T: Element>(self, row: usize, value: T) -> Result<()> {

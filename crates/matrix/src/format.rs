@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use reticulite_queue::{Element, Memory, Queue, Recorder, Result, Vector, View, ViewMut, ensure};
+use reticulite_queue::{
+    Distribution, Element, Memory, Partition, Queue, Recorder, Result, Vector, View, ViewMut, ensure,
+};
 
 use crate::matrix::values_for;
+use crate::operator::product;
 use crate::{BcsrLayout, Csr, CsrLayout, Layout, Operator, PackedLayout, SlicedLayout};
 
 /// A sparse format with its parameters.
@@ -39,6 +42,7 @@ type Fill<T> = dyn Fn(&Queue, View<T>, ViewMut<T>) -> Result<()> + Send + Sync;
 pub struct Stored<T> {
     pattern: Arc<CsrLayout>,
     layout: Arc<dyn Layout>,
+    distribution: Option<Arc<Distribution>>,
     fill: Arc<Fill<T>>,
     values: Vector,
 }
@@ -49,26 +53,25 @@ impl<T: Element> Stored<T> {
         let (queue, csr) = (q.queue(), &a.layout);
         a.expect_on(queue)?;
         match format {
-            Format::Csr => Self::with(q, csr, csr.clone()),
-            Format::Packed => Self::with(q, csr, PackedLayout::new(queue, csr, T::KIND)?.into()),
-            Format::Hyb => Self::with(q, csr, PackedLayout::hyb(queue, csr, T::KIND)?.into()),
-            Format::Ell => Self::with(q, csr, SlicedLayout::ell(queue, csr, T::KIND)?.into()),
+            Format::Csr => Self::with(q, a, csr.clone()),
+            Format::Packed => Self::with(q, a, PackedLayout::new(queue, csr, T::KIND)?.into()),
+            Format::Hyb => Self::with(q, a, PackedLayout::hyb(queue, csr, T::KIND)?.into()),
+            Format::Ell => Self::with(q, a, SlicedLayout::ell(queue, csr, T::KIND)?.into()),
             Format::SellP { height, alignment } => {
-                Self::with(q, csr, SlicedLayout::sellp(queue, csr, T::KIND, height, alignment)?.into())
+                Self::with(q, a, SlicedLayout::sellp(queue, csr, T::KIND, height, alignment)?.into())
             }
-            Format::Bcsr { size: Some(size) } => {
-                Self::with(q, csr, BcsrLayout::new(queue, csr, size)?.into())
-            }
+            Format::Bcsr { size: Some(size) } => Self::with(q, a, BcsrLayout::new(queue, csr, size)?.into()),
             Format::Bcsr { size: None } => {
-                Self::with(q, csr, BcsrLayout::smallest(queue, csr, T::KIND)?.into())
+                Self::with(q, a, BcsrLayout::smallest(queue, csr, T::KIND)?.into())
             }
         }
     }
 
-    fn with<F: Layout>(q: &Recorder, pattern: &Arc<CsrLayout>, layout: Arc<F>) -> Result<Self> {
-        let (values, csr) = (q.adopt(values_for::<T>(q.queue(), &*layout)?), pattern.clone());
+    fn with<F: Layout, L>(q: &Recorder, a: &Csr<T, L>, layout: Arc<F>) -> Result<Self> {
+        let (values, csr) = (q.adopt(values_for::<T>(q.queue(), &*layout)?), a.layout.clone());
         Ok(Self {
-            pattern: pattern.clone(),
+            pattern: a.layout.clone(),
+            distribution: a.distribution.clone(),
             layout: layout.clone(),
             // SAFETY: `load` passes values of this pattern, and the vector made here for this layout.
             fill: Arc::new(move |queue, from, to| unsafe { layout.fill(queue, &csr, from, to) }),
@@ -87,6 +90,13 @@ impl<T: Element> Stored<T> {
         self.values.rows() * size_of::<T>() + self.layout.index_bytes()
     }
 
+    /// Who owns each row.
+    pub fn row_owners(&self) -> Partition {
+        self.distribution
+            .as_ref()
+            .map_or_else(|| Partition::alone(self.layout.shape().0), |it| it.rows.clone())
+    }
+
     /// The layout in use.
     pub fn layout(&self) -> &dyn Layout {
         &*self.layout
@@ -95,6 +105,6 @@ impl<T: Element> Stored<T> {
 
 impl<T> Operator for Stored<T> {
     fn apply(&self, q: &Recorder, x: Vector) -> Vector {
-        self.layout.clone().product(q, self.values, x)
+        product(q, (self.layout.clone(), &self.distribution), self.values, x)
     }
 }

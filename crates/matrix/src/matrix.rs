@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
-use reticulite_queue::{Buffer, Element, Location, Queue, Result, View, ensure};
+use reticulite_queue::{Buffer, Distribution, Element, Location, Queue, Result, View, ensure};
 
 use crate::csr::Order;
 use crate::multiply::Multipliers;
@@ -31,6 +31,7 @@ pub struct Matrix<T, F, L = Host> {
     pub(crate) order: Option<Arc<Order>>,
     /// The CSR pattern that another sparse format was made from, which new values come in.
     pub(crate) origin: Option<Pattern>,
+    pub(crate) distribution: Option<Arc<Distribution>>,
     /// The values as supplied, once asked for.
     pub(crate) supplied: OnceLock<Vec<T>>,
     pub(crate) multipliers: Multipliers,
@@ -45,6 +46,7 @@ impl<T: Element, F: Layout, L> Matrix<T, F, L> {
             values,
             order,
             origin: None,
+            distribution: None,
             supplied: OnceLock::new(),
             multipliers: Multipliers::default(),
             kept: Default::default(),
@@ -94,6 +96,7 @@ impl<T: Element, F: Layout, L> Matrix<T, F, L> {
     pub(crate) fn with_stored<M>(&self, values: Arc<Buffer<T>>) -> Matrix<T, F, M> {
         Matrix {
             origin: self.origin.clone(),
+            distribution: self.distribution.clone(),
             ..Matrix::from_parts(self.layout.clone(), values, self.order.clone())
         }
     }
@@ -116,7 +119,8 @@ impl<T: Element, F: Portable, L> Matrix<T, F, L> {
         let (layout, values) = (self.layout.transfer(queue)?, Buffer::copy_of(queue, self.values.view())?);
         let order = self.order.as_ref().map(|order| order.transfer(queue).map(Arc::new)).transpose()?;
         let origin = self.origin.as_ref().map(|origin| origin.transfer(queue)).transpose()?;
-        Ok(Matrix { origin, ..Matrix::from_parts(Arc::new(layout), Arc::new(values), order) })
+        Ok(Matrix { origin, ..Matrix::from_parts(Arc::new(layout), Arc::new(values), order) }
+            .spread(self.distribution.clone()))
     }
 }
 

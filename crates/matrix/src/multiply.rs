@@ -44,7 +44,7 @@ impl<T: Element, F: Layout, L> Matrix<T, F, L> {
     ) -> Result<()> {
         let (x, y) = (x.into(), y.into());
         self.expect_on(queue)?;
-        expect_vector(queue, "x", x, self.cols())?;
+        expect_vector(queue, "x", x, self.own_cols())?;
         expect_vector(queue, "y", y.view(), self.rows())?;
         let terms = match (alpha.is_one(), beta.is_zero()) {
             (true, true) => Terms::Product,
@@ -72,7 +72,7 @@ impl<T: Element, F: Layout, L> Matrix<T, F, L> {
 impl Multiplier {
     fn new<T: Element, F: Layout, L>(queue: &Queue, a: &Matrix<T, F, L>, terms: Terms) -> Result<Self> {
         let q = Recorder::new(queue);
-        let (x, y) = (q.input(T::KIND, a.cols()), q.output(T::KIND, a.rows()));
+        let (x, y) = (q.input(T::KIND, a.own_cols()), q.output(T::KIND, a.rows()));
         let factors @ [alpha, beta] = [q.variable(T::KIND), q.variable(T::KIND)];
         let program = q.program(|| match (terms, a.apply(&q, x)) {
             (Terms::Product, ax) => q.set(y, ax),

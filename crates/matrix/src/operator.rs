@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use reticulite_queue::{Element, Location, Machine, Recorder, Result, Vector, View, ViewMut};
+use reticulite_queue::{Distribution, Element, Location, Machine, Recorder, Result, Vector, View, ViewMut};
 
 use crate::{Csr, Device, Layout, Matrix};
 
@@ -59,10 +59,23 @@ impl<F: Fn(&Recorder, Vector) -> Vector> Operator for F {
 
 impl<T: Element, F: Layout, L> Operator for Matrix<T, F, L> {
     fn apply(&self, q: &Recorder, x: Vector) -> Vector {
-        q.require(x.rows() == self.cols(), || {
-            format!("a matrix with {} columns meets a vector of {}", self.cols(), x.rows())
+        q.require(x.own_rows() == self.own_cols(), || {
+            format!("a matrix with {} columns meets a vector of {}", self.own_cols(), x.own_rows())
         });
-        self.layout.clone().product(q, q.constant(&self.values), x)
+        product(q, (self.layout.clone(), &self.distribution), q.constant(&self.values), x)
+    }
+}
+
+/// Records a matrix's product, which fetches x's ghosts if it is distributed.
+pub(crate) fn product(
+    q: &Recorder,
+    (layout, distribution): (Arc<dyn Layout>, &Option<Arc<Distribution>>),
+    values: Vector,
+    x: Vector,
+) -> Vector {
+    match distribution {
+        Some(distribution) => q.with_ghosts(distribution, values.kind(), x, |x| layout.product(q, values, x)),
+        None => layout.product(q, values, x),
     }
 }
 

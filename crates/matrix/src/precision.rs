@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use reticulite_queue::{Buffer, Element, Memory, Queue, Recorder, Result, Twin, Vector, ensure};
+use reticulite_queue::{
+    Buffer, Distribution, Element, Memory, Queue, Recorder, Result, Twin, Vector, ensure,
+};
 
+use crate::operator::product;
 use crate::twin::{map_rows, words};
-use crate::{Csr, CsrLayout, Layout, Operator};
+use crate::{Csr, CsrLayout, Operator};
 
 impl<T: Element, L> Csr<T, L> {
     /// The matrix rounded to single precision. It shares its indices with this one.
@@ -19,7 +22,7 @@ impl<T: Element, L> Csr<T, L> {
         let rust = || from.host().and_then(|from| map_rows(values.host_mut()?, entries, |k| from[k].cast()));
         // SAFETY: both arrays have this many values.
         unsafe { queue.twin(twin, &words, rust)? };
-        Ok(Csr::from_parts(self.layout.clone(), values.into(), None))
+        Ok(Csr::from_parts(self.layout.clone(), values.into(), None).spread(self.distribution.clone()))
     }
 }
 
@@ -27,13 +30,18 @@ impl<T: Element, L> Csr<T, L> {
 #[derive(Clone)]
 pub struct Attached {
     layout: Arc<CsrLayout>,
+    distribution: Option<Arc<Distribution>>,
     values: Vector,
 }
 
 impl Attached {
     /// Declares it for the matrix's pattern. No program that applies it runs before [`load`](Self::load).
     pub fn new<T: Element, L>(q: &Recorder, a: &Csr<T, L>) -> Self {
-        Self { layout: a.layout.clone(), values: q.input(T::KIND, a.entries()) }
+        Self {
+            layout: a.layout.clone(),
+            distribution: a.distribution.clone(),
+            values: q.input(T::KIND, a.entries()),
+        }
     }
 
     /// Shares the values of a matrix with that pattern.
@@ -45,6 +53,6 @@ impl Attached {
 
 impl Operator for Attached {
     fn apply(&self, q: &Recorder, x: Vector) -> Vector {
-        self.layout.clone().product(q, self.values, x)
+        product(q, (self.layout.clone(), &self.distribution), self.values, x)
     }
 }

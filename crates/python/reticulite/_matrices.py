@@ -46,6 +46,11 @@ def type_of(name: str, a: Any) -> DType:
     return element_type(name, held)
 
 
+def shape_of(a: Any, ranks: _native.Ranks | None) -> tuple[int, int]:
+    """The lengths of this rank's parts of b and x."""
+    return int(a.shape[0]), int(a.shape[0 if ranks else 1])
+
+
 def tensor_arrays(a: Any) -> tuple[str, Array, Array, Array]:
     layout = str(a.layout).removeprefix("torch.sparse_")
     if layout == "csr":
@@ -77,10 +82,12 @@ class Order:
 
 
 class Stored:
-    """A native copy of a sparse matrix."""
+    """A native copy of a sparse matrix, or of this rank's rows of one."""
 
-    def __init__(self, name: str, a: Any, dtype: DType, symmetry: str = "full") -> None:
-        self.shape, self.dtype = (int(a.shape[0]), int(a.shape[1])), dtype
+    def __init__(
+        self, name: str, a: Any, dtype: DType, symmetry: str = "full", ranks: _native.Ranks | None = None
+    ) -> None:
+        self.shape, self.dtype = shape_of(a, ranks), dtype
         self.order = Order(dtype)
         form, *arrays = tensor_arrays(a) if is_tensor(a) else self.arrays(a)
         self.library = library = find(name, arrays[2])[0]
@@ -94,8 +101,13 @@ class Stored:
         ]
         lent = [library.lend(*pair) for pair in typed]
         self.order.size = lent[2][1]
+        if ranks and (form, symmetry) != ("csr", "full"):
+            raise ValueError(f"with comm, {name} holds this rank's whole rows, in CSR")
         try:
-            self.native = _native.Matrix(self.shape, form, symmetry, lent, library.stream())
+            if ranks:
+                self.native = ranks.matrix(lent, library.stream())
+            else:
+                self.native = _native.Matrix(self.shape, form, symmetry, lent, library.stream())
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
 

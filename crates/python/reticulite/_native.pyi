@@ -9,6 +9,7 @@ __all__ = [
     "Inverse",
     "Matrix",
     "Options",
+    "Ranks",
     "Solver",
     "add_library_folders",
     "copy",
@@ -49,6 +50,13 @@ class Matrix:
     def from_function(
         rows: int, code: int, gpu: int | None, function: Callable[[_Lent, _Lent], None]
     ) -> Matrix: ...
+
+@final
+class Ranks:
+    def __new__(cls, handle: int) -> Self: ...
+    def begin(self) -> None: ...
+    def check(self, failure: str | None) -> None: ...
+    def matrix(self, arrays: Sequence[_Lent], stream: int | None) -> Matrix: ...
 
 @final
 class Inverse:

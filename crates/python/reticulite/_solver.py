@@ -8,8 +8,9 @@ import numpy as np
 
 from . import _native, _options
 from ._arrays import NUMPY, Array, DType, Lent, Library, element_type, find
-from ._matrices import Function, Order, Stored, is_operator, is_sparse, to_sparse, type_of
+from ._matrices import Function, Order, Stored, is_operator, is_sparse, shape_of, to_sparse, type_of
 from ._preconditioner import Preconditioner
+from ._ranks import collective, ranks_of
 from ._result import NotConverged, Result
 
 Monitor = Callable[[int, float], object]
@@ -37,24 +38,38 @@ class Solver:
     it is one triangle of a "symmetric", "hermitian" or "skew" matrix. M is a preconditioner of yours: an
     operator, a function or a matrix that approximates the inverse. P is a matrix to build the options'
     preconditioner from, in place of A. The options are the command's flags, with underscores for hyphens.
+
+    With `comm`, a communicator of mpi4py, A holds this rank's rows in CSR, and every call is collective.
     """
 
     def __init__(
-        self, A: Any, *, M: Any = None, P: Any = None, symmetry: str = "full", **options: Any
+        self,
+        A: Any,
+        *,
+        M: Any = None,
+        P: Any = None,
+        symmetry: str = "full",
+        comm: Any = None,
+        **options: Any,
     ) -> None:
-        self._set_up(to_sparse("A", A), None, M=M, P=P, symmetry=symmetry, **options)
+        self._ranks = ranks_of(comm)
+        self._set_up(A, None, M=M, P=P, symmetry=symmetry, **options)
 
+    @collective
     def _set_up(
         self, A: Any, b: Array | None, M: Any = None, P: Any = None, symmetry: str = "full", **options: Any
     ) -> None:
         """A right-hand side, if one is known, has a say in the type and the device."""
+        A = to_sparse("A", A)
         library, dtype = NUMPY, type_of("A", A)
+        if self._ranks and is_operator(A):
+            raise ValueError("with comm, A must have entries, not be an operator")
         if b is not None:
             library, b = find("b", b)
             dtype = np.promote_types(dtype, element_type("b", library.dtype(b)))
         if library.gpu is not None and str(options.get("device") or "auto").lower() == "auto":
             options["device"] = f"cuda:{library.gpu}"
-        self.shape: tuple[int, int] = (int(A.shape[0]), int(A.shape[1]))
+        self.shape: tuple[int, int] = shape_of(A, self._ranks)
         self.dtype: DType = _options.precision(options, dtype)
         if self.shape[0] != self.shape[1] and is_operator(A):
             raise ValueError(f"A has the shape {self.shape}, but an operator must be square")
@@ -74,7 +89,8 @@ class Solver:
         if is_operator(a) or callable(a):
             self._functions.append(Function(name, a, self.shape[0], self.dtype, self._library))
             return self._functions[-1].native
-        stored = Stored(name, to_sparse(name, a), self.dtype, "full" if name == "M" else self._symmetry)
+        symmetry, ranks = "full" if name == "M" else self._symmetry, self._ranks if name == "A" else None
+        stored = Stored(name, to_sparse(name, a), self.dtype, symmetry, ranks)
         if stored.shape != self.shape:
             raise ValueError(f"{name} has the shape {stored.shape}, not {self.shape}")
         self._orders[name] = stored.order
@@ -90,6 +106,7 @@ class Solver:
             raise ValueError(f"{name} has the shape {tuple(shape)}, but the matrix needs {rows} rows")
         return library, library.take(name, given if len(shape) == 1 else given.T, self.dtype)
 
+    @collective
     def solve(
         self,
         b: Any,
@@ -152,6 +169,7 @@ class Solver:
         """Likewise takes new values for P, and refreshes the preconditioner from them."""
         self._update("P", data, "preconditioner")
 
+    @collective
     def _update(self, name: str, data: Any, part: str) -> None:
         if name not in self._orders:
             raise ValueError(f"the solver was not made from a matrix {name}, so it has no such values")
@@ -167,12 +185,13 @@ def solve(A: Any, b: Any, x0: Any = None, **options: Any) -> Result:
 
     It takes the arguments of `Solver` and of `Solver.solve`.
     """
-    A, solver = to_sparse("A", A), Solver.__new__(Solver)
+    solver = Solver.__new__(Solver)
+    solver._ranks = ranks_of(options.pop("comm", None))
     if getattr(A, "format", None) == "dia":
         # No new values will come, so the zeros need not be kept.
         A = A.tocsr()
     arguments = {name: options.pop(name) for name in PER_SOLVE if name in options}
     if arguments.get("callback") is not None:
         options["mixed"] = "off"
-    solver._set_up(A, find("b", b)[1], **options)
+    solver._set_up(A, b, **options)
     return solver.solve(b, x0, **arguments)

@@ -7,6 +7,7 @@
 mod calls;
 mod matrix;
 mod options;
+mod ranks;
 mod solver;
 
 /// The native half of reticulite.
@@ -23,6 +24,8 @@ mod _native {
     use crate::matrix::{Inverse, Matrix};
     #[pymodule_export]
     use crate::options::Options;
+    #[pymodule_export]
+    use crate::ranks::Ranks;
     #[pymodule_export]
     use crate::solver::{Solver, eigenpairs};
 

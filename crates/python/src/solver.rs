@@ -97,7 +97,8 @@ impl Solver {
     fn new(py: Python, a: &Matrix, extras: [Option<PyRef<Matrix>>; 2], options: &Options) -> PyResult<Self> {
         let [inverse, approximation] = extras.map(|matrix| matrix.map(|matrix| matrix.0.clone()));
         let (a, options) = (a.0.clone(), options.0.clone());
-        run_interruptibly(py, a.entries(), move || {
+        // MPI is called from the caller's thread.
+        run_interruptibly(py, if a.ranks().is_alone() { a.entries() } else { 0 }, move || {
             let extras = Extras { inverse: inverse.as_ref(), approximation: approximation.as_ref() };
             dynamic::Solver::new(&a, extras, &options).map(Self)
         })

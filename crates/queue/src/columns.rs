@@ -19,12 +19,10 @@ pub struct Columns {
 impl Recorder {
     /// The sum of the block's first `count` columns, each times its element of `weights`.
     pub fn combine(&self, block: Block, count: impl Into<Expr>, weights: Vector) -> Vector {
-        let (Block { all, rows, cols, stride }, count) = (block, Some(self.scalar(count)));
+        let (Block { all, rows, whole, cols, stride }, count) = (block, Some(self.scalar(count)));
         let weights = if weights.kind == all.kind { weights } else { self.value(weights.cast(all.kind)) };
-        self.product(
-            Arc::new(Columns { rows, cols, stride }),
-            Product { count, ..Product::new(all, weights) },
-        )
+        let columns = Arc::new(Columns { rows, cols, stride });
+        Vector { whole, ..self.product(columns, Product { count, ..Product::new(all, weights) }) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Planned programs with their memory, ready to be replayed.
 
 use crate::memory::{Counts, Source};
-use crate::plan::{self, Printed, Step};
+use crate::plan::{self, Printed, Step, Style};
 use crate::record::{Recording, Systems};
 use crate::{Element, Kind, Memory, Program, Result, Scalar, Vector, View, ViewMut, cpu, cuda, ensure};
 
@@ -20,6 +20,7 @@ pub struct Machine {
 struct Plan {
     steps: Vec<Step>,
     has_guards: bool,
+    communicates: bool,
     /// The inputs and outputs that it uses.
     lent: Vec<usize>,
 }
@@ -31,23 +32,29 @@ enum Executor {
 
 impl Machine {
     pub(crate) fn new(recording: Recording, fuse: bool) -> Result<Self> {
-        let Recording { queue, status, variables, temporaries, systems, storage, closures, programs } =
+        let Recording { queue, status, variables, temporaries, systems, ranks, storage, closures, programs } =
             recording;
+        let style = Style { fuse, has_ranks: !ranks.is_alone(), is_gpu: queue.device.is_some() };
         let mut plans = Vec::new();
         for program in programs {
-            let (steps, mut lent) = (plan::plan(program.statements, fuse), Vec::new());
+            let (steps, mut lent) = (plan::plan(program.statements, style), Vec::new());
             plan::each_stage(&steps, &mut |stage| {
                 let ids = stage.vectors().map(|vector| vector.id);
                 lent.extend(ids.filter(|&id| matches!(storage[id].source, Source::Lent { .. })));
             });
-            plans.push(Plan { steps, has_guards: program.has_guards, lent });
+            plans.push(Plan {
+                communicates: plan::communicates(&steps),
+                steps,
+                has_guards: program.has_guards,
+                lent,
+            });
         }
         let steps: Vec<_> = plans.iter().map(|plan| &plan.steps[..]).collect();
         let homes = plan::temporaries::homes(steps.iter().copied());
         let (count, shared, first) =
             systems.map_or((1, 0, 0), |it| (it.count, it.shared_vectors, it.shared_programs));
         let counts = Counts { systems: count, variables, temporaries };
-        let mut memory = Memory::new(queue, status.scope, (storage, shared), &homes, counts)?;
+        let mut memory = Memory::new((queue, ranks), status.scope, (storage, shared), &homes, counts)?;
         let steps: Vec<_> = steps
             .into_iter()
             .zip(0..)
@@ -123,8 +130,7 @@ impl Machine {
         self.memory.require_state(self.status.scope)?;
         let inputs = inputs.iter().map(|(vector, view)| (*vector, view.span, false));
         let loans = inputs.chain(outputs.iter().map(|(vector, view)| (*vector, view.span, true)));
-        let Plan { lent, has_guards, .. } = self.plan(program)?;
-        let has_guards = *has_guards;
+        let &Plan { ref lent, has_guards, communicates, .. } = self.plan(program)?;
         let is_lent =
             |id: &usize| self.memory.attached.contains_key(id) || loans.clone().any(|loan| loan.0.id == *id);
         ensure!(lent.iter().all(is_lent), "the program has an input or output that was not given");
@@ -134,10 +140,20 @@ impl Machine {
         if let Some(Systems { enabled, .. }) = self.systems {
             self.memory.each_system(|memory, system| memory.set(enabled, f64::from(takes_part(system))))?;
         }
-        match &mut self.executor {
-            Executor::Cpu(executor) => executor.run(program.index, &mut self.memory, &mut self.closures)?,
-            Executor::Cuda(executor) => executor.run(program.index, &mut self.memory, &mut self.closures)?,
+        if communicates {
+            self.memory.ranks.check(None)?;
         }
+        let outcome = match &mut self.executor {
+            Executor::Cpu(executor) => executor.run(program.index, &mut self.memory, &mut self.closures),
+            Executor::Cuda(executor) => executor.run(program.index, &mut self.memory, &mut self.closures),
+        };
+        // A device that fails in mid-run takes with it the scalars that say what comes next.
+        if let Some(error) =
+            outcome.as_ref().err().filter(|_| communicates && !self.memory.ranks.has_failed())
+        {
+            self.memory.ranks.abort(error);
+        }
+        self.memory.failure.take().map_or(outcome, Err)?;
         // A shared program ran in the first system, whose variables the others now take.
         if let Some(Systems { enabled, .. }) =
             self.systems.filter(|systems| program.index < systems.shared_programs)

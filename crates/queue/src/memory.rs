@@ -8,13 +8,15 @@ use crate::buffer::Span;
 use crate::machine::HostClosure;
 use crate::record::handle::Scope;
 use crate::{
-    Buffer, Complex64, Element, Kind, Location, Queue, Result, Scalar, Vector, View, ViewMut, cuda, ensure,
-    with_kind,
+    Buffer, Complex64, Element, Error, Kind, Location, Queue, Ranks, Result, Scalar, Vector, View, ViewMut,
+    cuda, ensure, with_kind,
 };
 
 pub(crate) struct Storage {
     pub kind: Kind,
     pub rows: usize,
+    /// Room after those for other ranks' elements.
+    pub ghosts: usize,
     pub source: Source,
 }
 
@@ -35,7 +37,7 @@ pub(crate) enum Source {
 
 impl Storage {
     fn bytes(&self) -> usize {
-        self.rows.saturating_mul(self.kind.bytes())
+        self.rows.saturating_add(self.ghosts).saturating_mul(self.kind.bytes())
     }
 
     pub fn is_writable(&self) -> bool {
@@ -61,6 +63,9 @@ pub struct Memory {
     pub(crate) system: usize,
     /// The inputs that are lent until further notice.
     pub(crate) attached: HashMap<usize, Arc<dyn Any + Send + Sync>>,
+    pub(crate) ranks: Ranks,
+    /// A host step's error, which waits until the other ranks can hear of it.
+    pub(crate) failure: Option<Error>,
 }
 
 /// The systems, and the scalars that each has.
@@ -80,7 +85,7 @@ impl Memory {
     /// Allocates the state, and the temporaries that are `homes` to any. The first `shared` vectors of state have
     /// one copy, and the others one for each system.
     pub(crate) fn new(
-        queue: Queue,
+        (queue, ranks): (Queue, Ranks),
         scope: Scope,
         (mut storage, shared): (Vec<Storage>, usize),
         homes: &HashMap<usize, usize>,
@@ -94,6 +99,10 @@ impl Memory {
             }
             None => Scalars::Cpu { variables: zeros(variables), temporaries: zeros(temporaries) },
         };
+        for (&id, &home) in homes {
+            storage[home].ghosts = storage[home].ghosts.max(storage[id].ghosts);
+        }
+        homes.iter().for_each(|(&id, &home)| storage[id].ghosts = storage[home].ghosts);
         let stride = |(id, storage): (usize, &Storage)| match storage.source {
             Source::Zeros if id < shared => 0,
             // Never a power of two, where copies would share cache sets.
@@ -138,6 +147,8 @@ impl Memory {
             counts,
             system: 0,
             attached: HashMap::new(),
+            ranks,
+            failure: None,
         })
     }
 
@@ -255,8 +266,9 @@ impl Memory {
     pub(crate) fn lend_to(&mut self, active: Scalar, closure: &mut HostClosure) -> Result<()> {
         let scope = self.scope;
         self.each_system(|memory, _| {
-            if memory.get(active)?.re != 0.0 {
-                closure(memory)?;
+            match if memory.get(active)?.re != 0.0 { closure(memory) } else { Ok(()) } {
+                Err(error) if !memory.ranks.is_alone() => _ = memory.failure.get_or_insert(error),
+                outcome => outcome?,
             }
             memory.require_state(scope)
         })
@@ -267,8 +279,12 @@ impl Memory {
         let held = matches!(self.storage[vector.id].source, Source::Held { .. });
         ensure!(held && vector.column.is_none(), "the host sees whole vectors of state only");
         ensure!(vector.kind == T::KIND, "the vector holds {}, not {}", vector.kind.name(), T::KIND.name());
-        let address = self.addresses[vector.id] + self.system * self.strides[vector.id];
-        Ok(Span { address, len: vector.rows, device: self.queue.device })
+        Ok(Span { address: self.address(vector, self.system), len: vector.rows, device: self.queue.device })
+    }
+
+    /// That of a system's copy of a whole vector.
+    pub(crate) fn address(&self, vector: Vector, system: usize) -> usize {
+        self.addresses[vector.id] + system * self.strides[vector.id]
     }
 
     pub(crate) fn require_state(&self, scope: Scope) -> Result<()> {

@@ -9,10 +9,19 @@ const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 struct Noise(usize);
 
 impl Recorder {
-    /// A temporary vector of real numbers in (−1, 1) that depend on the row and on a whole number alone.
+    /// A temporary vector of real numbers in (−1, 1) that depend on the row, the rank and a whole number alone.
     pub fn noise(&self, kind: Kind, rows: usize, seed: impl Into<Expr>) -> Vector {
+        let ((whole, rows), ranks) = (self.share_of(rows), self.ranks.borrow().clone());
+        let seed = if whole > 0 {
+            seed.into() * ranks.count() as f64 + self.scalar(ranks.rank() as f64)
+        } else {
+            seed.into()
+        };
         let (unread, count) = (self.vector(kind, 0), Some(self.scalar(seed)));
-        self.product(Arc::new(Noise(rows)), Product { count, ..Product::new(unread, unread) })
+        Vector {
+            whole,
+            ..self.product(Arc::new(Noise(rows)), Product { count, ..Product::new(unread, unread) })
+        }
     }
 }
 

@@ -93,6 +93,11 @@ impl Queue {
         Ok(Self { device: Some(cuda::Device::open(ordinal)?), pool: None })
     }
 
+    /// How many CUDA devices there are, or why CUDA is not available.
+    pub fn gpus() -> Result<usize> {
+        cuda::device_count()
+    }
+
     /// The queue of the device that holds an address, in plain or managed memory. For any other address,
     /// page-locked memory included, it is the CPU. This does not start CUDA.
     pub fn holding(address: usize) -> Result<Self> {

@@ -55,7 +55,7 @@ pub unsafe trait RowKernel: Send + Sync + 'static {
     /// Mark it `#[inline(always)]`, so that it is compiled for each set of vector instructions.
     fn sums<V: Element, T: Element>(&self, first: usize, operands: Operands<V, T>, sums: &mut [T]);
 
-    /// Whether it can serve several systems in one walk, by [`bundle_sums`](Self::bundle_sums) and in CUDA by
+    /// Whether it can serve several systems, or vectors, in one walk, by [`bundle_sums`](Self::bundle_sums) and in CUDA by
     /// `template <class T, class V, class X> __device__ T bundle_sum(u32 row, const V* values, X x) const`.
     /// There `T` holds all systems' elements, `x[column]` gives one, and `add_product` multiplies it.
     fn bundles(&self) -> bool {
@@ -137,6 +137,7 @@ pub(crate) trait AnyKernel: Send + Sync {
     fn name(&self) -> &'static str;
     fn source(&self) -> &'static [&'static str];
     fn fields(&self) -> Vec<u64>;
+    fn can_bundle(&self) -> bool;
     /// # Safety
     /// `inputs` are the addresses of the call's inputs, which nothing writes meanwhile, and `sums` that of
     /// `rows.len()` elements that nothing else touches.
@@ -158,6 +159,10 @@ impl<K: RowKernel> AnyKernel for K {
 
     fn fields(&self) -> Vec<u64> {
         self.words()
+    }
+
+    fn can_bundle(&self) -> bool {
+        self.bundles()
     }
 
     unsafe fn run_bundle(&self, call: &Call, first: usize, [values, x, sums]: [usize; 3]) {

@@ -55,8 +55,8 @@ impl<T: Element> Adjoints<T> {
             (a.adjoint(q.queue())?, approximation.map(|p| p.adjoint(q.queue())).transpose()?);
         let given = approximation.clone().map_or(Given::Nothing, Given::Approximation);
         let operators = Operators::new(q, Some(&a), given, square.solver, square)?.0;
-        let scaling =
-            (a.rows() != a.cols()).then(|| (Jacobi::new(q, T::KIND, a.rows(), Divisor::RowNorms), is_scaled));
+        let scaling = (a.rows() != a.own_cols())
+            .then(|| (Jacobi::new(q, T::KIND, a.rows(), Divisor::RowNorms), is_scaled));
         Ok(Self { a, approximation, operators, scaling })
     }
 

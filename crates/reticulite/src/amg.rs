@@ -1,9 +1,10 @@
 //! From options to a multigrid preconditioner.
 
 use crate::built_in::Target;
+use crate::distributed::{common_count, read_own};
 use crate::io::{self, Columns, Vectors};
 use crate::multigrid::{Coarsening, Cycle, Modes, Multigrid, Settings, Smoother};
-use crate::queue::{Error, Recorder, Result, ensure};
+use crate::queue::{Error, Partition, Recorder, Result, ensure};
 use crate::{
     CoarseningChoice, Complex64, CycleChoice, Element, Options, SmootherChoice, SolverChoice, VectorSource,
 };
@@ -36,48 +37,52 @@ pub(crate) fn multigrid<T: Element>(
         may_vary: matches!(method.flexible(), SolverChoice::Fcg | SolverChoice::Fgmres),
         solves: options.solves,
     };
-    Multigrid::new(q, a, &stored()?, modes(a.rows(), options)?.as_ref(), settings)
+    Multigrid::new(q, a, &stored()?, modes(&a.row_owners(), options)?.as_ref(), settings)
 }
 
 fn invalid(error: io::Error) -> Error {
     Error::Invalid(error.to_string())
 }
 
-fn read(source: &VectorSource, rows: usize) -> Result<Vectors> {
+fn read(source: &VectorSource, rows: &Partition, per: usize) -> Result<Vectors> {
     match source {
-        VectorSource::File(path) => io::read_columns(path, rows).map_err(invalid),
+        VectorSource::File(path) => read_own(path, rows, per).map_err(invalid),
         VectorSource::Vectors(vectors) => Ok(Vectors::clone(vectors)),
     }
 }
 
 /// The options with the vectors in place of their files, which a later set-up may no longer find.
-pub(crate) fn with_files_read(rows: usize, options: &Options) -> Result<Options> {
-    let load = |flag, source: &Option<VectorSource>, read: fn(&VectorSource, usize) -> Result<Vectors>| {
-        let source = source.as_ref().filter(|_| !options.ignores(flag));
-        source
-            .map(|source| read(source, rows).map(|vectors| VectorSource::Vectors(vectors.into())))
-            .transpose()
-    };
+pub(crate) fn with_files_read(rows: &Partition, options: &Options) -> Result<Options> {
+    let load =
+        |flag, source: &Option<VectorSource>, read: fn(&VectorSource, &Partition) -> Result<Vectors>| {
+            let source = source.as_ref().filter(|_| !options.ignores(flag));
+            source
+                .map(|source| read(source, rows).map(|vectors| VectorSource::Vectors(vectors.into())))
+                .transpose()
+        };
     Ok(Options {
-        near_nullspace: load("near-nullspace", &options.near_nullspace, read)?,
+        near_nullspace: load("near-nullspace", &options.near_nullspace, |source, rows| {
+            read(source, rows, 1)
+        })?,
         coordinates: load("coordinates", &options.coordinates, read_coordinates)?,
         ..options.clone()
     })
 }
 
-fn read_coordinates(source: &VectorSource, rows: usize) -> Result<Vectors> {
-    read(source, rows / 2).or_else(|_| read(source, rows / 3))
+fn read_coordinates(source: &VectorSource, rows: &Partition) -> Result<Vectors> {
+    read(source, rows, 2).or_else(|_| read(source, rows, 3))
 }
 
-/// The near-null space that the options name, for a matrix with this many rows.
-pub(crate) fn modes<T: Element>(rows: usize, options: &Options) -> Result<Option<Modes<T>>> {
+/// The near-null space that the options name, for a matrix with these rows.
+pub(crate) fn modes<T: Element>(owners: &Partition, options: &Options) -> Result<Option<Modes<T>>> {
+    let (rows, ranks) = (owners.own(), owners.ranks());
     if let Some(source) = &options.near_nullspace {
-        let Columns { rows: given, cols, values } = read(source, rows)?.cast().map_err(invalid)?;
+        let Columns { rows: given, cols, values } = read(source, owners, 1)?.cast().map_err(invalid)?;
         ensure!(given == rows, "the near-null space has {given} rows, but the matrix has {rows}");
-        return Modes::from_columns(cols, &values).map(Some);
+        return Modes::from_columns(ranks, common_count(owners, cols)?, &values).map(Some);
     }
     let Some(source) = &options.coordinates else { return Ok(None) };
-    let vectors = read_coordinates(source, rows)?;
+    let vectors = read_coordinates(source, owners)?;
     // Two plain columns are read as complex numbers.
     let parts = if vectors.is_complex() { 2 } else { 1 };
     let Columns::<Complex64> { rows: nodes, cols, values } = vectors.cast().map_err(invalid)?;
@@ -87,5 +92,10 @@ pub(crate) fn modes<T: Element>(rows: usize, options: &Options) -> Result<Option
         cols * parts
     );
     let numbers = values.iter().map(|value| value.re).chain(values.iter().map(|value| value.im)).take(rows);
-    Modes::from_coordinates(cols * parts, &numbers.map(|number| number.cast()).collect::<Vec<_>>()).map(Some)
+    Modes::from_coordinates(
+        ranks,
+        common_count(owners, cols * parts)?,
+        &numbers.map(|number| number.cast()).collect::<Vec<_>>(),
+    )
+    .map(Some)
 }

@@ -35,11 +35,11 @@ pub(crate) struct Automatic<T: Element> {
 
 impl<T: Element> Automatic<T> {
     pub fn new(queue: &Queue, a: &Csr<T, Device>, options: &Options) -> Result<Self> {
-        check_agreement(queue, T::KIND, (a.rows(), a.cols()), options)?;
+        check_agreement(queue, T::KIND, (a.rows(), a.own_cols()), options)?;
         // Bad vectors are reported now, and not only if multigrid has its turn.
-        amg::modes::<T>(a.rows(), options)?;
+        amg::modes::<T>(&a.row_owners(), options)?;
         let character = a.character(queue)?;
-        let rungs = ladder(queue, a, character, options.solver)?;
+        let rungs = ladder(queue, a, character, options)?;
         let mut new = Self {
             a: a.clone(),
             setup: None,
@@ -59,10 +59,10 @@ impl<T: Element> Automatic<T> {
 
     /// Sets up the first rung from `at` that is within its budget and fits. Without one, returns why.
     fn set_up(&mut self, queue: &Queue, options: &Options) -> Result<Option<Error>> {
-        let mut refusal = Error::Invalid("no method is left to try".into());
+        let (ranks, mut refusal) = (self.a.ranks(), Error::Invalid("no method is left to try".into()));
         (self.setup, self.baseline, self.is_kept) = (None, None, false);
         while let Some(&rung) = self.rungs.get(self.at) {
-            match self.set_up_rung(queue, rung, options) {
+            match ranks.together(|| self.set_up_rung(queue, rung, options)) {
                 Ok(Some(mut setup)) => {
                     setup.driver.look_every(rung.patience() / 4);
                     (self.setup, self.analysis) = (Some(setup), None);
@@ -72,6 +72,7 @@ impl<T: Element> Automatic<T> {
                 Err(error @ Error::OutOfMemory { .. }) => {
                     self.passed.push(format!("skipped {:?}: {error}", rung.precond).to_lowercase());
                     refusal = error;
+                    ranks.begin();
                 }
                 Err(error) => return Err(error),
             }
@@ -263,6 +264,9 @@ impl<T: Element> Automatic<T> {
             }
             (_, true) => {
                 "a complete factorisation failed, so the matrix is singular to working precision, and b seems to be outside its range: check the boundary conditions, or name the null space with --nullspace"
+            }
+            _ if self.a.distribution().is_some() => {
+                "no method that spans ranks converged: try a larger --overlap and --restart, or one rank"
             }
             _ => {
                 "no affordable method converged: try --solver direct, or --precond ilut with a larger --pfill and --restart"

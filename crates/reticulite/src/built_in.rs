@@ -9,7 +9,7 @@ use crate::queue::{Machine, Recorder, Result, Vector, ensure};
 use crate::relaxation::{BlockJacobi, Chebyshev, Divisor, Jacobi, LocalSweeps};
 use crate::{
     Csr, Element, Location, Operator, Options, OrderingChoice, PrecondChoice, Queue, Scaling, SolverChoice,
-    TrisolverChoice,
+    TrisolverChoice, distributed,
 };
 
 /// What the caller brings besides the options.
@@ -51,9 +51,9 @@ pub(crate) struct BuiltIn<T> {
     pub operator: Box<dyn Loadable<T>>,
     pub name: &'static str,
     /// Where what runs is not what the options name.
-    notes: Vec<String>,
+    pub notes: Vec<String>,
     /// Whether it takes the matrix to be Hermitian, because its values were.
-    found_hermitian: bool,
+    pub found_hermitian: bool,
 }
 
 /// What a preconditioner is made for.
@@ -76,6 +76,11 @@ impl<T: Element> BuiltIn<T> {
             Given::Nothing | Given::Approximation(_) => (None, None),
         };
         let (a, choice) = (target.a, if factors.is_some() { Custom } else { options.chosen() });
+        if let Some(overlap) =
+            distributed::overlap(target.method, options).filter(|_| a.distribution().is_some())
+        {
+            return distributed::by_subdomain(q, a, (target.method, overlap), options).map(Some);
+        }
         let jacobi = |divisor| Jacobi::new(q, T::KIND, a.rows(), divisor);
         let diagonal =
             if target.method == SolverChoice::Minres { Divisor::AbsoluteDiagonal } else { Divisor::Diagonal };
@@ -199,8 +204,9 @@ impl<T: Element> BuiltIn<T> {
     }
 
     /// Its entries over the matrix's.
-    pub fn fill(&self, a: &Csr<T, Device>) -> f64 {
-        if self.name == "none" { 0.0 } else { self.operator.entries() as f64 / a.entries().max(1) as f64 }
+    pub fn fill(&self, a: &Csr<T, Device>) -> Result<f64> {
+        let (own, entries) = (a.ranks().total(self.operator.entries())?, a.ranks().total(a.entries())?);
+        Ok(if self.name == "none" { 0.0 } else { own as f64 / entries.max(1) as f64 })
     }
 }
 

@@ -394,6 +394,8 @@ impl From<OsString> for NullspaceChoice {
 pub enum DeviceChoice {
     /// The first GPU for a large matrix, if there is one, and otherwise the CPU.
     Auto,
+    /// A GPU: the first, or among ranks, the next in turn on their machine.
+    Gpu,
     /// This device.
     At(Location),
 }
@@ -405,7 +407,7 @@ impl FromStr for DeviceChoice {
         let ordinal = match &*text.to_lowercase() {
             "auto" => return Ok(Self::Auto),
             "cpu" => return Ok(Self::At(Location::Host)),
-            "cuda" => Some(0),
+            "cuda" => return Ok(Self::Gpu),
             other => other.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok()),
         };
         ordinal

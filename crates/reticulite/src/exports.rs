@@ -267,3 +267,22 @@ pub use reticulite_queue::View;
 /// # Ok::<(), reticulite::Error>(())
 /// ```
 pub use reticulite_queue::ViewMut;
+
+/// ```
+/// use reticulite::{Distributed, Options, Queue, Ranks, Solver};
+///
+/// let (queue, ranks) = (Queue::cpu(), Ranks::default()); // or reticulite::mpi::ranks(&world)?
+/// let a = Distributed::from_rows(&queue, &ranks, &[0, 2, 4], &[0_i64, 1, 0, 1], &[2.0, -1.0, -1.0, 2.0])?;
+/// let mut x = [0.0; 2];
+/// Solver::distributed(&queue, &a, &Options::default())?.solve(&[1.0, 1.0], &mut x)?;
+/// assert!(x.iter().all(|x| (x - 1.0_f64).abs() < 1e-8));
+/// # Ok::<(), reticulite::Error>(())
+/// ```
+pub use reticulite_matrix::Distributed;
+
+/// ```
+/// let ranks = reticulite::Ranks::default();
+/// assert_eq!((ranks.rank(), ranks.count(), ranks.total(5)?), (0, 1, 5));
+/// # Ok::<(), reticulite::Error>(())
+/// ```
+pub use reticulite_queue::Ranks;

@@ -80,8 +80,8 @@ impl<T: Element> Job<'_, '_, T> {
         for system in 0..*systems {
             let memory = machine.memory().select(system)?;
             let copy_in = || {
-                memory.view_mut(driver.b)?.copy_from(b.slice(column(system, driver.b.rows()))?)?;
-                memory.view_mut(driver.x)?.copy_from(x.view().slice(column(system, driver.x.rows()))?)
+                memory.view_mut(driver.b)?.copy_from(b.slice(column(system, driver.b.own_rows()))?)?;
+                memory.view_mut(driver.x)?.copy_from(x.view().slice(column(system, driver.x.own_rows()))?)
             };
             times.measure(queue, |times| &mut times.transfer, copy_in)?;
             if let Some(prepare) = prepare {
@@ -98,7 +98,7 @@ impl<T: Element> Job<'_, '_, T> {
 
     fn copy_out(&mut self, Setup { machine, driver, .. }: &mut Setup<T>, system: usize) -> Result<()> {
         let (mut x, memory) =
-            (self.x.reborrow().slice(column(system, driver.x.rows()))?, machine.memory().select(system)?);
+            (self.x.reborrow().slice(column(system, driver.x.own_rows()))?, machine.memory().select(system)?);
         self.times.measure(self.queue, |times| &mut times.transfer, || x.copy_from(memory.view(driver.x)?))
     }
 

@@ -54,17 +54,23 @@ pub(crate) fn ladder<T: Element>(
     queue: &Queue,
     a: &Csr<T, Device>,
     character: Character,
-    named: SolverChoice,
+    &Options { solver: named, overlap, .. }: &Options,
 ) -> Result<Vec<Rung>> {
     use PrecondChoice::{Amg, Direct, Ilu, Ilut, Jacobi};
     use SolverChoice::{Auto, Bicgstab, Cg, Cocg, Gmres};
-    let rung = |solver, precond, budget, why| Rung {
-        solver: if named == Auto { solver } else { named },
+    let overlaps = overlap > Some(0) && a.distribution().is_some();
+    let rung = |solver: SolverChoice, precond, budget, why| Rung {
+        solver: match named {
+            Auto if solver.needs_symmetric_preconditioner() && overlaps => Gmres,
+            Auto => solver,
+            named => named,
+        },
         precond,
         budget,
         why,
     };
     let direct = |operations, why| rung(SolverChoice::Direct, Direct, Budget::Operations(operations), why);
+    let (ranks, entries) = (a.ranks(), a.ranks().most(a.entries())?);
     let Character { hermitian, pinned, one_sign, .. } = character;
     let iterative = |precond, iterations, why| {
         rung(if hermitian { Cg } else { Bicgstab }, precond, Budget::Iterations(iterations), why)
@@ -76,7 +82,7 @@ pub(crate) fn ladder<T: Element>(
     };
     let (is_wave, next) = (T::KIND.is_complex() && !hermitian, "the cheaper methods failed");
     // CG's residual can rise for long on a slender body, and incomplete factors would do no better there.
-    let cycles = match (hermitian, a.entries() <= ORDERED_QUICKLY) {
+    let cycles = match (hermitian, ranks.is_alone() && entries <= ORDERED_QUICKLY) {
         (false, _) => 100,
         (true, true) => 300,
         (true, false) => 1500,
@@ -94,7 +100,7 @@ pub(crate) fn ladder<T: Element>(
         (one_sign && is_wave, iterative(Ilu, 1000, "the matrix is complex and not Hermitian, as for waves")),
         (one_sign && !is_wave, iterative(Amg, cycles, elliptic)),
         (
-            a.entries() <= ORDERED_QUICKLY,
+            entries <= ORDERED_QUICKLY,
             direct(AFFORDABLE, if one_sign { next } else { "the diagonal has zeros or both signs" }),
         ),
         (one_sign && !is_wave && !pinned, iterative(Ilu, 3000, next)),
@@ -103,6 +109,16 @@ pub(crate) fn ladder<T: Element>(
             rung(Gmres, Ilut, Budget::Iterations(2000), "a complete factorisation is too costly, or failed"),
         ),
         (true, direct(BEARABLE, next)),
+        (
+            !ranks.is_alone() && entries <= ORDERED_QUICKLY,
+            rung(Gmres, Direct, Budget::Iterations(2000), next),
+        ),
     ];
-    Ok(candidates.into_iter().filter_map(|(applies, rung)| applies.then_some(rung)).collect())
+    // No factorisation spans ranks.
+    let is_possible = |rung: &Rung| ranks.is_alone() || !rung.factorises();
+    Ok(candidates
+        .into_iter()
+        .filter_map(|(applies, rung)| applies.then_some(rung))
+        .filter(is_possible)
+        .collect())
 }

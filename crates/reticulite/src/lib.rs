@@ -18,6 +18,7 @@ mod amg;
 mod automatic;
 mod built_in;
 mod choices;
+mod distributed;
 mod eigenpairs;
 mod error;
 mod exports;
@@ -26,6 +27,8 @@ mod ladder;
 pub mod magma;
 mod methods;
 mod mixed;
+#[cfg(feature = "mpi")]
+pub mod mpi;
 mod nullspace;
 mod operators;
 mod options;
@@ -42,6 +45,7 @@ pub use choices::{
     OrderingChoice, Precision, PrecondChoice, Scaling, SmootherChoice, SolverChoice, TrisolverChoice,
     VectorSource,
 };
+pub use distributed::together;
 pub use eigenpairs::{Spectrum, eigenpairs};
 pub use error::{Error, Result};
 pub use exports::*;

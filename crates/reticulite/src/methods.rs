@@ -13,10 +13,10 @@ pub(crate) struct Sizes {
 }
 
 impl Options {
-    pub(crate) fn sizes(&self) -> Sizes {
+    pub(crate) fn sizes(&self, rows: usize) -> Sizes {
         // MAGMA gives IDR's s as the restart length.
         let s = (self.solver == Idr && self.restart <= krylov::MAX_UNROLLED).then_some(self.restart);
-        Sizes { restart: self.restart.min(self.maxiter), subspace: self.subspace.or(s) }
+        Sizes { restart: self.restart.min(self.maxiter).min(rows), subspace: self.subspace.or(s) }
     }
 }
 
@@ -30,6 +30,11 @@ impl SolverChoice {
     /// Whether it takes the matrix to be Hermitian, and needs a preconditioner that is also definite.
     pub(crate) fn is_hermitian(self) -> bool {
         matches!(self, Cg | Fcg | Minres | Pipecg)
+    }
+
+    /// Whether its preconditioner must be as symmetric as the matrix, or have a known adjoint.
+    pub(crate) fn needs_symmetric_preconditioner(self) -> bool {
+        self.is_hermitian() || self == Cocg || self.needs_adjoint()
     }
 
     pub(crate) fn is_least_squares(self) -> bool {

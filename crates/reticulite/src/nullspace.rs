@@ -1,9 +1,10 @@
 //! From options to a null space: detects a constant one, and checks one that is named.
 
+use crate::distributed::common_count;
 use crate::io::{self, Columns};
 use crate::krylov::Nullspace;
 use crate::matrix::Device;
-use crate::queue::{Error, Kind, Memory, Recorder, Result, ensure, largest, select};
+use crate::queue::{Combine, Error, Kind, Memory, Partition, Recorder, Result, ensure, largest, select};
 use crate::setup::Source;
 use crate::{Csr, Element, NullspaceChoice, Operator, Queue};
 
@@ -28,7 +29,7 @@ impl<T: Element> Space<T> {
     /// None if there is nothing to project out. A named space that is not null is an error. A file has been read by now.
     pub fn new(queue: &Queue, source: Source<T>, choice: &NullspaceChoice) -> Result<Option<Self>> {
         let basis = match (choice, source) {
-            _ if source.rows() == 0 => return Ok(None),
+            _ if source.owners().total() == 0 => return Ok(None),
             (NullspaceChoice::Auto, Source::Matrix(a)) if has_constant(queue, a)? => {
                 return Ok(Some(Self { basis: None, named: false }));
             }
@@ -37,7 +38,7 @@ impl<T: Element> Space<T> {
                 let columns = io::Vectors::clone(vectors).cast();
                 let columns =
                     columns.map_err(|error| Error::Invalid(format!("in the null space, {error}")))?;
-                Some(orthonormal(columns, source.rows(), accuracy(T::KIND))?)
+                Some(orthonormal(columns, &source.owners(), accuracy(T::KIND))?)
             }
             _ => return Ok(None),
         };
@@ -57,9 +58,10 @@ impl<T: Element> Space<T> {
     }
 
     /// Declares it for a driver. A basis is zero until [`load`](Self::load).
-    pub fn declare(&self, q: &Recorder, rows: usize) -> Nullspace {
-        let block = |basis: &Vec<_>| (q.block(T::KIND.wide(), rows, basis.len()), basis.len());
-        Nullspace { basis: self.basis.as_ref().map(block), named: self.named }
+    pub fn declare(&self, q: &Recorder, rows: &Partition) -> Nullspace {
+        let block =
+            |basis: &Vec<_>| (q.across(rows, |rows| q.block(T::KIND.wide(), rows, basis.len())), basis.len());
+        Nullspace { basis: self.basis.as_ref().map(block), rows: rows.total(), named: self.named }
     }
 
     pub fn load(&self, memory: &mut Memory, declared: Nullspace) -> Result<()> {
@@ -72,16 +74,15 @@ impl<T: Element> Space<T> {
 
 /// Whether each row sums to zero. One of the two outer rows nearly always says no, which spares the product.
 fn has_constant<T: Element>(queue: &Queue, a: &Csr<T, Device>) -> Result<bool> {
-    for row in [0, a.rows() - 1] {
+    let mut is_refuted = false;
+    for row in a.rows().checked_sub(1).into_iter().flat_map(|last| [0, last]) {
         let ends = a.layout().offsets().slice(row..row + 2)?.read()?;
         let values = a.stored_values().slice(ends[0] as usize..ends[1] as usize)?.read()?;
         let sum = values.iter().fold(T::zero().cast(), |sum: T::Wide, value| sum + value.cast());
         let size = values.iter().map(|value| value.modulus()).fold(0.0, f64::max);
-        if sum.magnitude() > rounding(T::KIND) * size {
-            return Ok(false);
-        }
+        is_refuted |= sum.magnitude() > rounding(T::KIND) * size;
     }
-    Ok(largest_image(queue, Source::Matrix(a), None)? <= rounding(T::KIND))
+    Ok(!a.ranks().any(is_refuted)? && largest_image(queue, Source::Matrix(a), None)? <= rounding(T::KIND))
 }
 
 /// The largest element of Av over the largest of its row of A and of v, for each v of the basis, or for ones.
@@ -91,8 +92,11 @@ fn largest_image<T: Element>(
     basis: Option<&[Vec<T::Wide>]>,
 ) -> Result<f64> {
     let (q, rows) = (Recorder::new(queue), source.rows());
-    let (v, sizes, image) =
-        (q.vector(T::KIND.wide(), rows), q.vector(Kind::F64, rows), q.variable(Kind::F64));
+    let (v, sizes, image) = (
+        q.across(&source.owners(), |rows| q.vector(T::KIND.wide(), rows)),
+        q.vector(Kind::F64, rows),
+        q.variable(Kind::F64),
+    );
     let a: &dyn Operator = match source {
         Source::Matrix(a) => a,
         Source::Operator(a, _) => a,
@@ -126,28 +130,33 @@ fn largest_image<T: Element>(
 }
 
 /// Gram-Schmidt, twice. A column of which no more than `dependent` is left adds nothing.
-fn orthonormal<W: Element>(columns: Columns<W>, rows: usize, dependent: f64) -> Result<Vec<Vec<W>>> {
-    let Columns { rows: given, cols, values } = columns;
+fn orthonormal<W: Element>(columns: Columns<W>, owners: &Partition, dependent: f64) -> Result<Vec<Vec<W>>> {
+    let (Columns { rows: given, cols, values }, rows, ranks) = (columns, owners.own(), owners.ranks());
     ensure!(given == rows, "the null space's vectors have {given} elements, but the matrix has {rows} rows");
     ensure!(
         rows.checked_mul(cols) == Some(values.len()),
         "the null space has {} values, not {rows} × {cols}",
         values.len()
     );
-    let inner = |u: &[W], v: &[W]| u.iter().zip(v).fold(W::zero(), |sum, (u, &v)| sum + u.conjugate() * v);
+    let inner = |u: &[W], v: &[W]| {
+        let own = u.iter().zip(v).fold(W::zero(), |sum, (u, &v)| sum + u.conjugate() * v);
+        ranks.combine(Combine::Sum, own.parts().into()).map(|[re, im]| W::from_parts(re, im))
+    };
     let divided =
         |v: &[W], by: f64| v.iter().map(|v| W::from_parts(v.parts().0 / by, v.parts().1 / by)).collect();
     let mut basis = Vec::<Vec<W>>::new();
-    for (index, column) in values.chunks(rows).enumerate() {
-        let size = column.iter().map(|value| value.magnitude()).fold(0.0, f64::max);
+    for index in 0..common_count(owners, cols)? {
+        let column = &values[index * rows..][..rows];
+        let [size] = ranks
+            .combine(Combine::Max, [column.iter().map(|value| value.magnitude()).fold(0.0, f64::max)])?;
         ensure!(size.is_finite(), "vector {} of the null space holds a NaN or an infinity", index + 1);
         let mut v: Vec<W> = divided(column, size.max(f64::MIN_POSITIVE));
-        let before = inner(&v, &v).modulus().sqrt();
+        let before = inner(&v, &v)?.modulus().sqrt();
         for u in basis.iter().chain(&basis) {
-            let overlap = inner(u, &v);
+            let overlap = inner(u, &v)?;
             v.iter_mut().zip(u).for_each(|(v, &u)| *v -= overlap * u);
         }
-        let left = inner(&v, &v).modulus().sqrt();
+        let left = inner(&v, &v)?.modulus().sqrt();
         if left > dependent * before {
             basis.push(divided(&v, left));
         }

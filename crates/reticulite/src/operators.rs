@@ -64,9 +64,12 @@ impl<T: Element> Operators<T> {
             stored.as_ref().zip(a).map_or(Ok(()), |(stored, a)| stored.load(machine.memory(), a))?;
         }
         facts.format = self.stored.as_ref().map(|stored| (stored.layout().name(), stored.layout().slots()));
+        if let Some(((_, slots), stored)) = facts.format.as_mut().zip(self.stored.as_ref()) {
+            *slots = stored.row_owners().ranks().total(*slots)?;
+        }
         let Some((built_in, basis)) = self.built_in.as_mut().zip(values[1]) else { return Ok(true) };
         let Some(notes) = built_in.load(machine, basis)? else { return Ok(false) };
-        (facts.preconditioner, facts.fill, facts.notes) = (Some(built_in.name), built_in.fill(basis), notes);
+        (facts.preconditioner, facts.fill, facts.notes) = (Some(built_in.name), built_in.fill(basis)?, notes);
         Ok(true)
     }
 

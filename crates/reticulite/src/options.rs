@@ -13,7 +13,7 @@ use crate::queue::{self, Kind, MAX_SYSTEMS, ensure};
 use crate::relaxation::MAX_BLOCK;
 use crate::{
     CoarseningChoice, Criterion, CycleChoice, DeviceChoice, Error, FormatChoice, Location, Mixed,
-    NullspaceChoice, OrderingChoice, Precision, PrecondChoice, Queue, Result, Scaling, SmootherChoice,
+    NullspaceChoice, OrderingChoice, Precision, PrecondChoice, Queue, Ranks, Result, Scaling, SmootherChoice,
     SolverChoice, TrisolverChoice, VectorSource,
 };
 
@@ -99,6 +99,10 @@ pub struct Options {
     /// How triangular factors are applied
     #[arg(long, value_enum, ignore_case = true, default_value_t, help_heading = PRECONDITIONER)]
     pub trisolver: TrisolverChoice,
+    /// Under MPI, precondition each rank's rows and so many layers around them [default: none for jacobi, amg,
+    /// chebyshev and inner solves, which span the ranks; else 0 with cg and its like, and 1]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = PRECONDITIONER)]
+    pub overlap: Option<usize>,
     /// The level of fill of ilu, ic, parilu, paric and isai
     #[arg(long, value_name = "K", allow_negative_numbers = true, default_value_t = 0, help_heading = PRECONDITIONER)]
     pub plevels: usize,
@@ -215,6 +219,7 @@ impl Options {
             ("solves", self.solves, 1..=usize::MAX),
             ("psweeps", self.psweeps, 0..=MAX_STEPS),
             ("plevels", self.plevels, 0..=MAX_STEPS),
+            ("overlap", self.overlap.unwrap_or(0), 0..=MAX_STEPS),
             ("ppattern", self.ppattern.unwrap_or(1), 1..=MAX_BLOCK),
         ];
         for (name, count, range) in counts {
@@ -316,15 +321,34 @@ impl Options {
 
     /// The queue that `device` and `threads` name, for a matrix with this many entries.
     pub fn queue(&self, entries: usize) -> Result<Queue> {
-        let cpu = || self.threads.map_or(Ok(Queue::cpu()), Queue::cpu_with_threads);
-        Ok(match self.device {
-            DeviceChoice::At(Location::Cuda(ordinal)) => Queue::cuda(ordinal),
-            DeviceChoice::Auto if entries >= GPU_WORTHWHILE_ENTRIES => Queue::cuda(0).or_else(|cause| {
-                log::info!("staying on the CPU: {cause}");
-                cpu()
-            }),
-            _ => cpu(),
-        }?)
+        self.queue_among(&Ranks::default(), entries)
+    }
+
+    /// The same for one of several ranks, with its own entries. Those on a machine share its cores and GPUs, and all
+    /// take the same kind of device. It is collective.
+    pub fn queue_among(&self, ranks: &Ranks, entries: usize) -> Result<Queue> {
+        let (place, neighbours) = ranks.place_on_machine();
+        let share =
+            || std::thread::available_parallelism().map_or(1, |cores| (cores.get() / neighbours).max(1));
+        let cpu = || {
+            self.threads.or((neighbours > 1).then(share)).map_or(Ok(Queue::cpu()), Queue::cpu_with_threads)
+        };
+        let gpu = || Queue::cuda(place % Queue::gpus()?.max(1));
+        Ok(ranks.together(|| {
+            let is_large = ranks.total(entries)? >= GPU_WORTHWHILE_ENTRIES * ranks.count();
+            let own = match self.device {
+                DeviceChoice::At(Location::Cuda(ordinal)) => Some(Queue::cuda(ordinal)?),
+                DeviceChoice::Gpu => Some(gpu()?),
+                // Ranks that share a GPU take turns on it, which is slower than their cores are.
+                DeviceChoice::Auto if is_large => {
+                    let own = Queue::gpus().and_then(|count| (count >= neighbours).then(gpu).transpose());
+                    own.inspect_err(|cause| log::info!("staying on the CPU: {cause}")).ok().flatten()
+                }
+                _ => None,
+            };
+            let gives_way = ranks.any(own.is_none())? && self.device == DeviceChoice::Auto;
+            own.filter(|_| !gives_way).map_or_else(cpu, Ok)
+        })?)
     }
 
     /// The stopping rule for this element type, with the defaults filled in.

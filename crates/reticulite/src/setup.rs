@@ -8,9 +8,9 @@ use crate::krylov::{Driver, Nullspace, Problem};
 use crate::matrix::{Attached, Device};
 use crate::nullspace::Space;
 use crate::operators::{Facts, Operators, Values};
-use crate::queue::{Kind, Machine, Recorder, Result, Vector, ensure};
+use crate::queue::{Kind, Machine, Partition, Recorder, Result, Vector, ensure};
 use crate::{
-    Criterion, Csr, DeviceChoice, Element, Mixed, Operator, Options, PrecondChoice, Queue, Scaling,
+    Criterion, Csr, DeviceChoice, Element, Location, Mixed, Operator, Options, PrecondChoice, Queue, Scaling,
     SolverChoice, mixed,
 };
 
@@ -32,6 +32,10 @@ pub(crate) enum Change<'a, T> {
 impl<'a, T: Element> Source<'a, T> {
     pub fn matrix(self) -> Option<&'a Csr<T, Device>> {
         if let Self::Matrix(a) = self { Some(a) } else { None }
+    }
+
+    pub fn owners(self) -> Partition {
+        self.matrix().map_or_else(|| Partition::alone(self.rows()), Csr::row_owners)
     }
 
     pub fn rows(self) -> usize {
@@ -94,7 +98,9 @@ pub(crate) fn method_for<T: Element>(
     use PrecondChoice::{Cg, Custom, Direct, Ilut};
     // These are chosen for matrices that may be indefinite, or need not be Hermitian themselves.
     let choice = options.chosen();
-    let suits_cg = !matches!(choice, Ilut | Direct | Custom) && (choice == Cg || choice.inner().is_none());
+    let overlaps = options.overlap > Some(0) && a.distribution().is_some();
+    let suits_cg =
+        !overlaps && !matches!(choice, Ilut | Direct | Custom) && (choice == Cg || choice.inner().is_none());
     Ok(match options.solver {
         SolverChoice::Auto if suits_cg && a.is_hermitian_with_positive_diagonal(queue)? => SolverChoice::Cg,
         SolverChoice::Auto => SolverChoice::Gmres,
@@ -118,11 +124,11 @@ fn pick<T: Element>(
 
 impl<T: Element> Setup<T> {
     pub fn new(queue: &Queue, source: Source<T>, given: Given<T>, options: &Options) -> Result<Self> {
-        let (csr, rows) = (source.matrix(), source.rows());
+        let (csr, rows, owners) = (source.matrix(), source.rows(), source.owners());
         check_agreement(
             queue,
             T::KIND,
-            (rows, csr.filter(|_| !options.solver.is_least_squares()).map_or(rows, Csr::cols)),
+            (rows, csr.filter(|_| !options.solver.is_least_squares()).map_or(rows, Csr::own_cols)),
             options,
         )?;
         let (is_custom, has_factors) =
@@ -150,12 +156,12 @@ impl<T: Element> Setup<T> {
         };
 
         let (q, space) = (Recorder::new(queue), Space::new(queue, source, &options.nullspace)?);
-        let nullspace = space.as_ref().map(|space| space.declare(&q, rows));
+        let nullspace = space.as_ref().map(|space| space.declare(&q, &owners));
         let (is_safe, entries) = (options.criterion == Criterion::Safe, csr.map_or(0, Csr::entries));
+        let size = (owners.ranks().most(rows)?, owners.ranks().most(entries)?);
         // Rounded to single precision, a singular matrix loses its null space.
-        let is_wanted = is_own
-            && space.is_none()
-            && mixed::is_wanted(options, T::KIND, queue.location(), (rows, entries));
+        let is_wanted =
+            is_own && space.is_none() && mixed::is_wanted(options, T::KIND, queue.location(), size);
         let sizes = csr.filter(|_| is_safe || is_wanted).map(|a| a.row_sizes(queue)).transpose()?;
         let narrows =
             is_wanted && sizes.as_ref().is_some_and(mixed::can_hold) && can_narrow(queue, basis.as_ref())?;
@@ -288,9 +294,10 @@ impl Outline<'_> {
     ) -> Result<(Machine, Driver, SolverChoice, Facts, Operators<U>)> {
         let (Self { method, kind, row_maxima, nullspace, options, is_shared }, rows) = (self, source.rows());
         let custom = if let Given::Operator(custom) = given { Some(custom) } else { None };
+        let custom = custom.map(|m| move |q: &Recorder, x| q.alone(x, |x| m.apply(q, x)));
         let (approximation, is_callers) = (given.approximation().cloned(), given.is_callers());
         let plain = Options { precond: Some(PrecondChoice::None), ..options.clone() };
-        let square = if source.matrix().is_some_and(|a| a.cols() != rows) { &plain } else { options };
+        let square = if source.matrix().is_some_and(|a| a.own_cols() != rows) { &plain } else { options };
         let (mut operators, shares) = Operators::new(&q, source.matrix(), given, method, square)?;
         is_shared.set(shares);
         let adjoints = source.matrix().filter(|_| method.needs_adjoint() && !is_callers).map(|a| {
@@ -307,20 +314,25 @@ impl Outline<'_> {
         let (least_squares, systems) = (least_squares.flatten(), options.systems.unwrap_or(1));
         // A scaling of the columns is its own adjoint.
         let scaling = least_squares.and(adjoint).map(|adjoint| adjoint.m);
+        let (owners, work) =
+            (source.owners(), own.map_or(0, |m| m.work()).saturating_add(entries + 11 * rows));
         let problem = Problem {
             a: exact.unwrap_or(a),
             narrow: exact.and(Some(a)),
-            m: custom.or(scaling).unwrap_or(operators.preconditioner()),
+            m: custom.as_ref().map(|m| m as _).or(scaling).unwrap_or(operators.preconditioner()),
             adjoint,
             least_squares,
             kind,
             rows,
-            work: own.map_or(0, |m| m.work()).saturating_add(entries + 11 * rows).saturating_mul(systems),
+            work: owners.ranks().most(work)?.saturating_mul(systems),
             row_maxima,
             nullspace,
         };
         q.for_systems(systems);
-        let driver = Driver::new(&q, problem, |q, system| method.record(q, system, options.sizes()));
+        let sizes = options.sizes(owners.total());
+        let driver = q.across(&owners, |rows| {
+            Driver::new(&q, Problem { rows, ..problem }, |q, system| method.record(q, system, sizes))
+        });
         let mut machine = if options.basic { q.finish_unfused() } else { q.finish() }?;
         if log::log_enabled!(log::Level::Trace) {
             log::trace!("the plan of the loop:\n{}", machine.describe(driver.advance)?);
@@ -344,6 +356,10 @@ pub(crate) fn check_agreement(
     options: &Options,
 ) -> Result<()> {
     ensure!(rows == cols, "the matrix is {rows} × {cols}, but these solvers need a square one");
+    ensure!(
+        options.device != DeviceChoice::Gpu || queue.location() != Location::Host,
+        "the options name cuda, but the queue runs on cpu"
+    );
     if let DeviceChoice::At(named) = options.device {
         ensure!(
             named == queue.location(),

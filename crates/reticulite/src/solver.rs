@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use crate::automatic::Automatic;
 use crate::built_in::Given;
+use crate::distributed::{check_options, expect_same, read_own};
 use crate::job::{Job, column, is_final};
 use crate::krylov::Monitor;
 use crate::ladder::ladder;
@@ -12,8 +13,8 @@ use crate::matrix::twin::among_workers;
 use crate::queue::{self, View, ViewMut, ensure};
 use crate::setup::{Change, Setup, Source};
 use crate::{
-    Csr, Element, Error, Form, NullspaceChoice, Operator, Options, Part, PrecondChoice, Queue, Report,
-    Request, Result, Times, io,
+    Csr, Distributed, Element, Error, Form, NullspaceChoice, Operator, Options, Part, PrecondChoice, Queue,
+    Ranks, Report, Request, Result, Times, together,
 };
 
 /// A matrix set up for solving, again and again. It is `Send`, and does not borrow the matrix.
@@ -79,6 +80,11 @@ struct Transpose<T: Element> {
 /// Makes the matrix with new values from the one with the old.
 type Renew<'a, T> = &'a dyn Fn(&Queue, &Csr<T, Device>) -> queue::Result<Csr<T, Device>>;
 
+/// MPI must be called from the caller's thread.
+fn set_up_on<T: Element, R: Send>(queue: &Queue, a: &Csr<T, Device>, work: impl FnOnce() -> R + Send) -> R {
+    if a.distribution().is_some() { work() } else { among_workers(queue, a.rows(), work) }
+}
+
 fn refusal(cause: &str) -> Error {
     queue::Error::Invalid(cause.into()).into()
 }
@@ -86,7 +92,15 @@ fn refusal(cause: &str) -> Error {
 impl<T: Element> Solver<T> {
     /// Sets up on the queue's device. The matrix is copied there if it lives elsewhere.
     pub fn new<L>(queue: &Queue, a: &Csr<T, L>, options: &Options) -> Result<Self> {
-        Self::for_matrix(queue, a, Given::from_files(queue, options)?, options)
+        let given =
+            if a.distribution().is_some() { Given::Nothing } else { Given::from_files(queue, options)? };
+        Self::for_matrix(queue, a, given, options)
+    }
+
+    /// As [`new`](Self::new), for a matrix that is spread over ranks. This and every later call are collective, and
+    /// take this rank's part of each vector and of the values. An error on one rank comes back on all.
+    pub fn distributed(queue: &Queue, a: &Distributed<T>, options: &Options) -> Result<Self> {
+        Self::new(queue, a.rows(), options)
     }
 
     /// As [`new`](Self::new), with the caller's preconditioner, which approximates the matrix's inverse.
@@ -163,9 +177,21 @@ impl<T: Element> Solver<T> {
     }
 
     fn for_matrix<L>(queue: &Queue, a: &Csr<T, L>, m: Given<T>, options: &Options) -> Result<Self> {
-        let mut times = Times::default();
-        let a = times.measure(queue, |times| &mut times.transfer, || a.to_device(queue))?;
-        Self::set_up(queue, Source::Matrix(&a), m, options, times)
+        let (ranks, mut times) = (a.ranks(), Times::default());
+        together(&ranks, || {
+            let a = times.measure(queue, |times| &mut times.transfer, || a.to_device(queue))?;
+            check_options::<T>(&ranks, queue, options)?;
+            ensure!(
+                ranks.is_alone() || matches!(m, Given::Nothing | Given::Operator(_)),
+                "a distributed matrix takes no factors and no approximation"
+            );
+            Self::set_up(queue, Source::Matrix(&a), m, options, times)
+        })
+    }
+
+    /// The ranks that share its matrix.
+    pub fn ranks(&self) -> Ranks {
+        self.a.as_ref().map(Csr::ranks).unwrap_or_default()
     }
 
     fn set_up(
@@ -176,7 +202,7 @@ impl<T: Element> Solver<T> {
         mut times: Times,
     ) -> Result<Self> {
         options.validate()?;
-        let shape = (source.rows(), source.matrix().map_or(source.rows(), Csr::cols));
+        let shape = (source.rows(), source.matrix().map_or(source.rows(), Csr::own_cols));
         ensure!(
             shape.0 == shape.1 || matches!(m, Given::Nothing),
             "only a square matrix takes a preconditioner of yours"
@@ -184,12 +210,14 @@ impl<T: Element> Solver<T> {
         let options = &crate::adjoint::for_shape(shape, options)?;
         let (rows, is_given, approximation) = (source.rows(), m.is_callers(), m.approximation().cloned());
         let nullspace = match &options.nullspace {
-            NullspaceChoice::File(path) => NullspaceChoice::Vectors(io::read_columns(path, rows)?.into()),
+            NullspaceChoice::File(path) => {
+                NullspaceChoice::Vectors(read_own(path, &source.owners(), 1)?.into())
+            }
             // New values could change the answer, and a preconditioner of the caller's cannot be recorded again.
             NullspaceChoice::Auto if is_given => NullspaceChoice::None,
             other => other.clone(),
         };
-        let mut options = Options { nullspace, ..crate::amg::with_files_read(rows, options)? };
+        let mut options = Options { nullspace, ..crate::amg::with_files_read(&source.owners(), options)? };
         if let Some(p) = &approximation {
             let shape = (p.rows(), p.cols());
             ensure!(
@@ -199,7 +227,7 @@ impl<T: Element> Solver<T> {
                 shape.1
             );
             if options.chosen() == PrecondChoice::Auto {
-                let rungs = ladder(queue, p, p.character(queue)?, options.solver)?;
+                let rungs = ladder(queue, p, p.character(queue)?, &options)?;
                 options.precond = rungs.iter().find(|rung| !rung.factorises()).map(|rung| rung.precond);
             }
         }
@@ -207,7 +235,7 @@ impl<T: Element> Solver<T> {
             queue,
             |times| &mut times.setup,
             || match source {
-                Source::Matrix(a) if !is_given => among_workers(queue, rows, || {
+                Source::Matrix(a) if !is_given => set_up_on(queue, a, || {
                     let m = approximation.clone().map_or(Given::Nothing, Given::Approximation);
                     Ok(match options.chosen() {
                         PrecondChoice::Auto => Engine::Automatic(Automatic::new(queue, a, &options)?.into()),
@@ -240,11 +268,15 @@ impl<T: Element> Solver<T> {
     /// As [`update_values`](Self::update_values), for a part of the solver.
     pub fn update<'a>(&mut self, part: Part, values: impl Into<View<'a, T>>) -> Result<()> {
         let values = values.into();
-        self.replace(part, &|queue, old| old.pattern().with_values(queue, values))
+        together(&self.ranks(), || self.replace(part, &|queue, old| old.pattern().with_values(queue, values)))
     }
 
     /// As [`update`](Self::update), with the values of a matrix whose entries lie within the first one's pattern.
     pub fn update_from<L>(&mut self, part: Part, a: &Csr<T, L>) -> Result<()> {
+        ensure!(
+            self.ranks().is_alone(),
+            "a distributed matrix takes new values only in the order first supplied"
+        );
         self.replace(part, &|queue, old| a.to_device(queue)?.in_pattern_of(queue, old))
     }
 
@@ -258,13 +290,18 @@ impl<T: Element> Solver<T> {
         }?;
         let mut times = Times::default();
         let new = times.measure(queue, |times| &mut times.transfer, || renew(queue, old))?;
+        // No rank changes unless all have their values.
+        expect_same(&new.ranks(), "the part to update", || format!("{part:?}"))?;
+        if new.distribution().is_some() {
+            self.transposes = [None, None];
+        }
         let (matrix, change) = match part {
             Part::Preconditioner => (a.as_ref(), Change::Preconditioner(&new)),
             Part::Both if approximation.is_none() => (Some(&new), Change::Both),
             _ => (Some(&new), Change::Matrix { old }),
         };
         let update = || match (matrix, operator.as_deref(), engine) {
-            (Some(a), _, engine) => among_workers(queue, *rows, || match engine {
+            (Some(a), _, engine) => set_up_on(queue, a, || match engine {
                 Engine::Named(setup) => setup.update(queue, Source::Matrix(a), change, options),
                 Engine::Automatic(automatic) => automatic.update(queue, a, change, options),
             }),
@@ -333,12 +370,29 @@ impl<T: Element> Solver<T> {
         x: impl Into<ViewMut<'a, T>>,
         request: Request<T>,
     ) -> Result<Vec<Result<Report>>> {
+        let ranks = &self.ranks();
+        together(ranks, || self.solve_among(ranks, count, (b.into(), x.into()), request))
+    }
+
+    fn solve_among(
+        &mut self,
+        ranks: &Ranks,
+        count: usize,
+        (b, mut x): (View<T>, ViewMut<T>),
+        request: Request<T>,
+    ) -> Result<Vec<Result<Report>>> {
         let tolerances = request.tolerances(self.options.tolerances(T::KIND))?;
-        let (solver, b, mut x) = (self.in_form(request.form)?, b.into(), x.into());
+        let asked = (count, tolerances, request.form, request.observer.is_some());
+        expect_same(ranks, "what they ask of a solve", || format!("{asked:?}"))?;
+        let solver = self.in_form(request.form)?;
         let (rows, cols) = solver.expect_columns(count, b.len(), x.len())?;
         let (Self { queue, options, engine, times, .. }, mut observer) = (solver, request.observer);
-        let (mut go_on, mut times, mut reports) = (|_, _| ControlFlow::Continue(()), *times, Vec::new());
-        let monitor = request.monitor.map_or(&mut go_on as Monitor, |monitor| monitor as _);
+        let (mut own, mut times, mut reports) = (request.monitor, *times, Vec::new());
+        // One rank stops all. If another has failed, the next program returns its error.
+        let monitor: Monitor = &mut |iterations, residual| {
+            let stops = own.as_mut().is_some_and(|monitor| monitor(iterations, residual).is_break());
+            if ranks.any(stops).unwrap_or(true) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
         let at_once = if observer.is_some() { 1 } else { options.systems.unwrap_or(1) };
         while reports.len() < count {
             let (first, systems, mut together) =
@@ -366,7 +420,7 @@ impl<T: Element> Solver<T> {
 
     /// Returns the matrix's shape, if b and x have so many columns.
     fn expect_columns(&self, count: usize, b: usize, x: usize) -> Result<(usize, usize)> {
-        let (rows, cols) = (self.rows, self.a.as_ref().map_or(self.rows, Csr::cols));
+        let (rows, cols) = (self.rows, self.a.as_ref().map_or(self.rows, Csr::own_cols));
         let systems = if count == 1 { String::new() } else { format!(", and there are {count} systems") };
         for (name, len, wanted) in [("b", b, rows), ("x", x, cols)] {
             let side = if wanted == rows { "rows" } else { "columns" };

@@ -22,10 +22,12 @@ impl<T: Element> Operator for Multigrid<T> {
 
 impl<T: Element> Multigrid<T> {
     fn visit(&self, q: &Recorder, depth: usize, b: Vector) -> Vector {
-        let (level, rows) = (&self.levels[depth], b.rows());
+        let (level, rows) = (&self.levels[depth], b.own_rows());
         let Some(smoother) = &level.smoother else {
             let dense = Arc::new(Columns { rows, cols: rows, stride: rows });
-            return self.inverse.map_or(b, |inverse| q.product(dense, Product::new(inverse, b)));
+            return self
+                .inverse
+                .map_or(b, |inverse| q.product(dense, Product::new(inverse, b)).spread_like(b));
         };
         let mut x = smoother.apply(q, &level.a, b, None);
         if let Some(transfer) = self.transfers.get(depth) {
@@ -37,9 +39,8 @@ impl<T: Element> Multigrid<T> {
 
     fn correction(&self, q: &Recorder, depth: usize, r: Vector) -> Vector {
         let (level, first) = (&self.levels[depth], self.visit(q, depth, r));
-        let shrinks =
-            level.a.layout().slots() as f64 <= SHRINKS_TO * self.levels[depth - 1].a.layout().slots() as f64;
-        let is_small = r.rows() < LAUNCH_BOUND && q.queue().location() != Location::Host;
+        let shrinks = level.slots as f64 <= SHRINKS_TO * self.levels[depth - 1].slots as f64;
+        let is_small = level.a.row_owners().total() < LAUNCH_BOUND && q.queue().location() != Location::Host;
         if self.cycle == Cycle::V || level.smoother.is_none() || !shrinks || is_small || depth > DEEPEST_TWICE
         {
             return first;

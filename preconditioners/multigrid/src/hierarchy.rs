@@ -1,9 +1,9 @@
 //! The levels: how they are found, and how they take new values.
 
 use reticulite_matrix::{Csr, Device, Format, Layout, Loadable, Stored, TriplePlan};
-use reticulite_queue::{Buffer, Element, Location, Machine, Recorder, Result, Vector, ensure};
+use reticulite_queue::{Buffer, Element, Location, Machine, Queue, Recorder, Result, Vector, ensure};
 
-use crate::interpolation::{Space, prolongator};
+use crate::interpolation::{Coarsened, Space, prolongator};
 use crate::smoother::Smoothing;
 use crate::strength::survey;
 use crate::{Coarsening, Cycle, Modes, Settings, coarsest};
@@ -12,6 +12,8 @@ use crate::{Coarsening, Cycle, Modes, Settings, coarsest};
 const DENSE_ROWS: usize = 100;
 const MOST_LEVELS: usize = 25;
 const LARGE_ON_GPU: usize = 40_000_000;
+/// With fewer rows each, ranks mostly wait for messages, and their borders spoil the aggregates.
+const LEAST_OWN_ROWS: usize = 2000;
 
 /// One cycle from zero as a preconditioner. New values keep the prolongators and the products' patterns.
 pub struct Multigrid<T: Element> {
@@ -30,6 +32,8 @@ pub struct Multigrid<T: Element> {
 
 pub(crate) struct Level<T: Element> {
     pub a: Stored<T>,
+    /// The values that all ranks store of it.
+    pub slots: usize,
     /// None on a level that is inverted.
     pub smoother: Option<Smoothing<T>>,
 }
@@ -38,6 +42,37 @@ pub(crate) struct Transfer<T: Element> {
     pub restriction: Stored<T>,
     pub prolongation: Stored<T>,
     galerkin: TriplePlan<T, Device>,
+}
+
+/// Whether a level is small, and on one rank.
+fn is_dense<T: Element>(a: &Csr<T, Device>) -> bool {
+    a.row_owners().total() <= DENSE_ROWS && a.row_owners().busy_ranks() <= 1
+}
+
+/// The prolongator and the space below it, unless that is hardly smaller. A small level is gathered onto fewer ranks,
+/// by giving the prolongator's columns to them.
+fn coarsen<T: Element>(
+    queue: &Queue,
+    a: &Csr<T, Device>,
+    coarsening: Coarsening,
+    space: &Space<T>,
+) -> Result<Option<Coarsened<T>>> {
+    let rows = a.row_owners();
+    if let Some(gathered) = rows.gathered(LEAST_OWN_ROWS).filter(|_| rows.total() <= DENSE_ROWS) {
+        return Ok(Some((Csr::handover(queue, &rows, &gathered)?, Space { block: 1, modes: None })));
+    }
+    let (mut p, mut below) = prolongator(queue, a, coarsening, space)?;
+    let columns = p.column_owners();
+    if columns.total() == 0 || 5 * columns.total() > 4 * rows.total() {
+        return Ok(None);
+    }
+    if let Some(gathered) = columns.gathered(LEAST_OWN_ROWS) {
+        p = p.times(queue, &Csr::handover(queue, &columns, &gathered)?)?;
+        if let Some((count, modes)) = &mut below.modes {
+            *modes = Buffer::copy_of(queue, &columns.moved(&gathered, &modes.view().read()?, *count)?)?;
+        }
+    }
+    Ok(Some((p, below)))
 }
 
 impl<T: Element> Multigrid<T> {
@@ -49,13 +84,13 @@ impl<T: Element> Multigrid<T> {
         modes: Option<&Modes<T>>,
         settings: Settings,
     ) -> Result<Self> {
-        let queue = q.queue();
-        ensure!(a.rows() == a.cols(), "a {} × {} matrix has no coarse levels", a.rows(), a.cols());
+        let (queue, ranks) = (q.queue(), a.ranks());
+        ensure!(a.rows() == a.own_cols(), "a {} × {} matrix has no coarse levels", a.rows(), a.cols());
         queue.expect("the matrix", a.location())?;
         let (has_hubs, block) = survey(queue, a)?;
         // Smoothing the aggregates pays where its products are cheap beside the solves that they shorten.
-        let is_costly =
-            settings.solves < 3 && (queue.location() == Location::Host || a.entries() > LARGE_ON_GPU);
+        let is_large = ranks.any(a.entries() > LARGE_ON_GPU)?;
+        let is_costly = settings.solves < 3 && (queue.location() == Location::Host || is_large);
         let is_plain = has_hubs
             || (modes.is_none() && settings.may_vary && settings.hermitian && (is_costly || block > 1));
         let mut coarsening = settings.coarsening.unwrap_or(if is_plain {
@@ -86,17 +121,13 @@ impl<T: Element> Multigrid<T> {
         }
         let mut description = format!("{cycle:?}-cycle, {}", format!("{coarsening:?}").to_lowercase());
         let (mut matrices, mut transfers) = (vec![a.clone()], Vec::new());
-        while let Some(fine) =
-            matrices.last().filter(|fine| fine.rows() > DENSE_ROWS && matrices.len() < MOST_LEVELS)
+        while let Some(fine) = matrices.last().filter(|fine| !is_dense(fine) && matrices.len() < MOST_LEVELS)
         {
-            let (p, below) = prolongator(queue, fine, coarsening, &space)?;
-            if p.cols() == 0 || 5 * p.cols() > 4 * p.rows() {
-                break;
-            }
+            let Some((p, below)) = coarsen(queue, fine, coarsening, &space)? else { break };
             // In a graph with many far links, wide prolongators make the levels denser and denser.
             let (galerkin, coarse) = TriplePlan::with_product(queue, p.adjoint(queue)?, fine, p)?;
             if coarsening != Coarsening::Aggregation
-                && coarse.entries() > 3 * fine.entries() / 2 + DENSE_ROWS.pow(2)
+                && ranks.total(coarse.entries())? > 3 * ranks.total(fine.entries())? / 2 + DENSE_ROWS.pow(2)
             {
                 (coarsening, description) = (
                     Coarsening::Aggregation,
@@ -110,18 +141,19 @@ impl<T: Element> Multigrid<T> {
             space = below;
         }
         let level = |(depth, a): (usize, &Csr<T, Device>)| {
-            let smoother = (a.rows() > DENSE_ROWS).then(|| Smoothing::new(q, a, settings)).transpose()?;
-            Ok(Level {
-                a: if depth == 0 { stored.clone() } else { Stored::new(q, a, Format::Packed)? },
-                smoother,
-            })
+            let smoother = (!is_dense(a)).then(|| Smoothing::new(q, a, settings)).transpose()?;
+            let a = if depth == 0 { stored.clone() } else { Stored::new(q, a, Format::Packed)? };
+            Ok(Level { slots: ranks.total(a.layout().slots())?, a, smoother })
         };
         let levels: Vec<_> = matrices.iter().enumerate().map(level).collect::<Result<_>>()?;
-        let inverse = matrices
-            .last()
-            .filter(|last| last.rows() <= DENSE_ROWS)
-            .map(|last| q.vector(T::KIND, last.rows().pow(2)));
-        let sizes: Vec<_> = matrices.iter().map(|a| format!("{} ({})", a.rows(), a.entries())).collect();
+        let inverse =
+            matrices.last().filter(|last| is_dense(last)).map(|last| q.vector(T::KIND, last.rows().pow(2)));
+        let size = |a: &Csr<T, Device>| {
+            let (owners, entries) = (a.row_owners(), ranks.total(a.entries())?);
+            let place = if ranks.is_alone() { String::new() } else { format!(" on {}", owners.busy_ranks()) };
+            Ok(format!("{} ({entries}){place}", owners.total()))
+        };
+        let sizes: Vec<_> = matrices.iter().map(size).collect::<Result<_>>()?;
         let blocks = if block > 1 { format!(", nodes of {block} rows") } else { String::new() };
         let entries = matrices[1..]
             .iter()
@@ -133,7 +165,7 @@ impl<T: Element> Multigrid<T> {
         let bytes = stored.chain(levels[1..].iter().map(|level| &level.a)).map(Stored::bytes).sum::<usize>()
             + levels.iter().filter_map(|level| level.smoother.as_ref()).map(Smoothing::bytes).sum::<usize>()
             + inverse.map_or(0, |inverse| inverse.rows() * size_of::<T>());
-        let megabytes = bytes as f64 / 1e6;
+        let megabytes = ranks.total(bytes)? as f64 / 1e6;
         let description = format!(
             "{description}{blocks}, {megabytes:.2} MB; rows (entries) by level: {}",
             sizes.join(", ")
@@ -161,8 +193,9 @@ impl<T: Element> Loadable<T> for Multigrid<T> {
         );
         queue.expect("the matrix", a.location())?;
         let (is_first, mut a) = (first.len() > 0, a.clone());
-        let is_known =
-            first.next().is_some_and(|first| first.stored_values().address() == a.stored_values().address());
+        let is_new =
+            first.next().is_none_or(|first| first.stored_values().address() != a.stored_values().address());
+        let is_known = !a.ranks().any(is_new)?;
         for (depth, level) in self.levels.iter_mut().enumerate() {
             if let Some(Transfer { restriction, prolongation, galerkin }) =
                 depth.checked_sub(1).map(|above| &self.transfers[above])

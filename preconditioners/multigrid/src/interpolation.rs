@@ -25,26 +25,27 @@ pub(crate) struct Space<T> {
     pub modes: Option<(usize, Buffer<T>)>,
 }
 
-/// The prolongator, and the space below it.
+/// A prolongator, and the space below it.
+pub(crate) type Coarsened<T> = (Csr<T, Device>, Space<T>);
+
 pub(crate) fn prolongator<T: Element>(
     queue: &Queue,
     a: &Csr<T, Device>,
     coarsening: Coarsening,
     space: &Space<T>,
-) -> Result<(Csr<T, Device>, Space<T>)> {
+) -> Result<Coarsened<T>> {
     if coarsening == Coarsening::Classical {
         let couplings = strong(queue, a, Measure::Opposition, THRESHOLD)?;
         let coarse = roots(queue, a, &couplings, 1)?;
-        let tentative = largest(queue, &couplings, Some(&coarse))?;
-        let p =
-            largest(queue, &jacobi_step(queue, &couplings, Some(&coarse))?.times(queue, &tentative)?, None)?;
-        return Ok((p, Space { block: 1, modes: None }));
+        let tentative = largest(queue, &couplings, Some(&coarse))?.on_diagonal_beside(queue, a)?;
+        let wide = jacobi_step(queue, &couplings, Some(&coarse))?.times(queue, &tentative)?;
+        return Ok((largest(queue, &wide, None)?.spread_like(&wide), Space { block: 1, modes: None }));
     }
     let block = space.block;
     let (nodes, measure) = if block == 1 {
         (a.clone(), Measure::Opposition)
     } else {
-        let sums = indicator(queue, None, a, &Space { block, modes: None })?;
+        let sums = indicator(queue, None, a, &Space { block, modes: None })?.on_diagonal_beside(queue, a)?;
         (
             TriplePlan::with_product(queue, sums.transpose(queue)?, &moduli(queue, a)?, sums)?.1,
             Measure::Modulus,
@@ -58,6 +59,7 @@ pub(crate) fn prolongator<T: Element>(
             .map(|(p, modes)| (p, Space { block: count, modes: Some((count, modes)) }))?,
         None => (tentative, Space { block, modes: None }),
     };
+    let tentative = tentative.on_diagonal_beside(queue, a)?;
     if coarsening == Coarsening::Aggregation {
         return Ok((tentative, below));
     }
@@ -146,7 +148,7 @@ fn largest<T: Element>(queue: &Queue, m: &Csr<T, Device>, coarse: Option<&Labels
     };
     let bound = Bound { matrix: rows, follows: false, extra: KEPT };
     let shape = (m.rows(), coarse.map_or(m.cols(), |labels| labels.count));
-    // SAFETY: with labels the matrix is square, and the labels of roots rise with their rows.
+    // SAFETY: there is a label for each column, and those of roots rise with their rows.
     unsafe {
         by_rows(queue, shape, ("list_largest", words![m.layout(), m.stored_values(), labels]), bound, list)
     }
@@ -182,5 +184,5 @@ fn jacobi_step<T: Element>(
     };
     // SAFETY: there is a value for each entry, and a label for each row.
     unsafe { queue.twin(twin::<T>("jacobi_step", strong.rows()), &words, rust)? };
-    Csr::from_layout(strong.layout(), step)
+    Ok(Csr::from_layout(strong.layout(), step)?.spread_like(strong))
 }

@@ -2,7 +2,7 @@
 
 use reticulite_matrix::twin::{Disjoint, each_row, words};
 use reticulite_matrix::{Csr, Device};
-use reticulite_queue::{Buffer, Element, Queue, Result, ensure};
+use reticulite_queue::{Buffer, Combine, Element, Queue, Ranks, Result, ensure};
 
 use crate::{WHAT, twin};
 
@@ -20,8 +20,8 @@ pub struct Modes<T> {
 }
 
 impl<T: Element> Modes<T> {
-    /// From `count` vectors, one after another. They need not be independent.
-    pub fn from_columns(count: usize, columns: &[T]) -> Result<Self> {
+    /// From `count` vectors, one after another. They need not be independent. Each rank gives its own rows.
+    pub fn from_columns(ranks: &Ranks, count: usize, columns: &[T]) -> Result<Self> {
         ensure!(
             (1..=MAX_MODES).contains(&count),
             "a near-null space has 1 to {MAX_MODES} vectors, not {count}"
@@ -32,12 +32,13 @@ impl<T: Element> Modes<T> {
             "the near-null space has a value that is not finite"
         );
         let rows = columns.len() / count;
-        let scale = |column: &[T]| {
-            T::from_parts(column.iter().map(|value| value.modulus()).fold(f64::MIN_POSITIVE, f64::max), 0.0)
+        let scale = |k| {
+            columns[k * rows..][..rows].iter().map(|value| value.modulus()).fold(f64::MIN_POSITIVE, f64::max)
         };
-        let scales: Vec<_> = columns.chunks(rows.max(1)).map(scale).collect();
+        let mut scales: Vec<_> = (0..count).map(scale).collect();
+        ranks.combine_all(Combine::Max, &mut scales)?;
         let value = |k: usize| {
-            Some(columns[k % count * rows + k / count].over(scales[k % count]))
+            Some(columns[k % count * rows + k / count].over(T::from_parts(scales[k % count], 0.0)))
                 .filter(|value| value.finite())
                 .unwrap_or(T::zero())
         };
@@ -46,7 +47,7 @@ impl<T: Element> Modes<T> {
 
     /// The rigid motions of nodes in 2 or 3 `dimensions`, from all their first coordinates, then all their second.
     /// A node's displacements are neighbouring rows.
-    pub fn from_coordinates(dimensions: usize, coordinates: &[T]) -> Result<Self> {
+    pub fn from_coordinates(ranks: &Ranks, dimensions: usize, coordinates: &[T]) -> Result<Self> {
         ensure!(matches!(dimensions, 2 | 3), "coordinates have 2 or 3 columns, not {dimensions}");
         let (rows, nodes) = (coordinates.len(), coordinates.len() / dimensions);
         ensure!(
@@ -54,8 +55,11 @@ impl<T: Element> Modes<T> {
             "{rows} values are not {dimensions} coordinates for each node"
         );
         // Measured from a node, rotations do not drown in a distant origin.
+        let middle =
+            |axis: usize| coordinates.get(axis * nodes + nodes / 2).map_or(f64::MIN, |it| it.parts().0);
+        let origin = ranks.combine(Combine::Max, [0, 1, 2].map(middle))?;
         let at = |row: usize, axis: usize| {
-            coordinates[axis * nodes + row / dimensions] - coordinates[axis * nodes + nodes / 2]
+            coordinates[axis * nodes + row / dimensions] - T::from_parts(origin[axis], 0.0)
         };
         let mut columns = Vec::new();
         for axis in 0..dimensions {
@@ -75,7 +79,7 @@ impl<T: Element> Modes<T> {
         }
         Ok(Self {
             block: Some(dimensions),
-            ..Self::from_columns(dimensions * (dimensions + 1) / 2, &columns)?
+            ..Self::from_columns(ranks, dimensions * (dimensions + 1) / 2, &columns)?
         })
     }
 }

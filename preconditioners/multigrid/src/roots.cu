@@ -30,6 +30,7 @@ KERNEL label_roots(u64 rows, const u64* numbers, u32* labels) {
 }
 
 KERNEL grow_labels(Csr graph, const T* values, const u32* labels, u32* grown) {
+    if (thread() >= graph.rows && thread() < graph.cols) grown[thread()] = NONE;
     if (thread() >= graph.rows) return;
     const auto row = graph.row(thread());
     u32 label = labels[thread()];

@@ -18,7 +18,8 @@ const LOOK_EACH_ROUND: usize = 300_000;
 /// The label of a row that has no coarse unknown.
 pub(crate) const NONE: u32 = u32::MAX;
 
-/// A coarse unknown for each row, or [`NONE`], and how many there are.
+/// A coarse unknown for each column, or [`NONE`], and how many there are. A ghost has none, so each rank coarsens its
+/// own rows.
 pub(crate) struct Labels {
     pub of: Buffer<u32>,
     pub count: usize,
@@ -33,11 +34,12 @@ pub(crate) fn roots<T: Element>(
 ) -> Result<Labels> {
     let (n, graph, hub) = (a.rows(), strong.layout().host(), hub_length(a));
     if distance == 2 && queue.location() == Location::Host {
-        return roots_in_order(queue, a.layout().host(), graph, hub);
+        return roots_in_order(queue, (a.layout().host(), a.cols()), graph, hub);
     }
-    let room = || Buffer::<u64>::unspecified(queue, WHAT, n);
+    // Ghosts stay out.
+    let (cols, room) = (a.cols(), |len| Buffer::<u64>::zeros(queue, WHAT, len));
     let (mut keys, mut next, mut nearby) =
-        (room()?, room()?, Buffer::zeros(queue, WHAT, if distance == 2 { n } else { 0 })?);
+        (room(cols)?, room(cols)?, room(if distance == 2 { cols } else { 0 })?);
     let seed = |row: usize| match graph.range(row).len() as u64 {
         _ if a.layout().host().range(row).len() > hub => ROOT,
         1 => OUT,
@@ -64,32 +66,31 @@ pub(crate) fn roots<T: Element>(
             break;
         }
     }
-    let (mut numbers, mut labels) =
-        (Buffer::<u64>::zeros(queue, WHAT, n + 1)?, Buffer::unspecified(queue, WHAT, n)?);
+    let (mut numbers, mut labels) = (room(cols + 1)?, Buffer::unspecified(queue, WHAT, cols)?);
     let words = words![n, keys, numbers];
     let mark =
         || keys.host().and_then(|keys| map_rows(numbers.host_mut()?, n, |row| (keys[row] == ROOT).into()));
     // SAFETY: each array has a place for each row.
     unsafe { queue.twin(twin::<T>("mark_roots", n), &words, mark)? };
-    let (count, words) = (to_offsets(queue, &mut numbers)?, words![n, numbers, labels]);
+    let (count, words) = (to_offsets(queue, &mut numbers)?, words![cols, numbers, labels]);
     let label = || {
         numbers.host().and_then(|numbers| {
-            map_rows(labels.host_mut()?, n, |row| {
+            map_rows(labels.host_mut()?, cols, |row| {
                 if numbers[row + 1] > numbers[row] { numbers[row] as u32 } else { NONE }
             })
         })
     };
     // SAFETY: as above.
-    unsafe { queue.twin(twin::<T>("label_roots", n), &words, label)? };
+    unsafe { queue.twin(twin::<T>("label_roots", cols), &words, label)? };
     Ok(Labels { of: labels, count })
 }
 
 /// The CPU needs no rounds at distance two: it takes each row whose neighbours no root has claimed yet.
-fn roots_in_order(queue: &Queue, a: Rows, graph: Rows, hub: usize) -> Result<Labels> {
+fn roots_in_order(queue: &Queue, (a, cols): (Rows, usize), graph: Rows, hub: usize) -> Result<Labels> {
     const CLAIMED: u8 = 1;
     const CHOSEN: u8 = 2;
     let n = a.offsets.len() - 1;
-    let (mut marks, mut is_near) = (vec![0; n], vec![false; n]);
+    let (mut marks, mut is_near) = (vec![0; cols], vec![false; cols]);
     for row in 0..n {
         let neighbours = graph.columns(row);
         if marks[row] == 0
@@ -103,15 +104,16 @@ fn roots_in_order(queue: &Queue, a: Rows, graph: Rows, hub: usize) -> Result<Lab
     let any_marks = |row| graph.columns(row).iter().fold(0, |any, &other| any | marks[other as usize]);
     queue.install(|| map_rows(&mut is_near, n, |row| any_marks(row) & CHOSEN != 0))?;
     // A claim does not say that the row is coupled to its root in turn, so some may still reach none.
-    let (mut labels, mut count) = (Buffer::unspecified(queue, WHAT, n)?, 0);
-    for (row, label) in labels.host_mut()?.iter_mut().enumerate() {
+    let (mut labels, mut count) = (Buffer::unspecified(queue, WHAT, cols)?, 0);
+    labels.host_mut()?[n..].fill(NONE);
+    for (row, label) in labels.host_mut()?[..n].iter_mut().enumerate() {
         let neighbours = graph.columns(row);
         let is_left = !is_near[row]
             && (a.range(row).len() > hub
                 || neighbours.len() > 1 && !neighbours.iter().any(|&other| is_near[other as usize]));
         let is_root = is_left | (marks[row] == CHOSEN);
         if is_left {
-            let others = neighbours.iter().map(|&other| other as usize);
+            let others = neighbours.iter().map(|&other| other as usize).filter(|&other| other < n);
             others.for_each(|other| is_near[other] |= graph.find(other, row).is_some());
         }
         *label = if is_root { count as u32 } else { NONE };
@@ -152,14 +154,14 @@ fn spread<T: Element>(
         map_rows(to.host_mut()?, n, |row| decide(row, from[row]))?;
         undecided.host_mut().map(|undecided| undecided[0] = if any.into_inner() { round as u64 } else { 0 })
     };
-    // SAFETY: the graph is square, and each array has a key for each row.
+    // SAFETY: each array has a key for each column, and so for each row.
     unsafe { queue.twin(twin::<T>("spread_keys", n), &words, rust) }
 }
 
 /// Gives each row without a label that of its strongest neighbour with one.
 pub(crate) fn grow<T: Element>(queue: &Queue, strong: &Csr<T, Device>, labels: Labels) -> Result<Labels> {
     let (n, graph) = (strong.rows(), strong.layout().host());
-    let mut grown = Buffer::unspecified(queue, WHAT, n)?;
+    let mut grown = Buffer::unspecified(queue, WHAT, strong.cols())?;
     let words = words![strong.layout(), strong.stored_values(), labels.of, grown];
     let rust = || {
         let (values, labels) = (strong.stored_values().host()?, labels.of.host()?);
@@ -169,15 +171,15 @@ pub(crate) fn grow<T: Element>(queue: &Queue, strong: &Csr<T, Device>, labels: L
             let size = (values[entry].modulus().to_bits() >> 32) + 1;
             select_unpredictable(label == NONE, 0, size) << 32 | u64::from(label)
         };
-        map_rows(grown.host_mut()?, n, |row| {
-            if labels[row] == NONE {
+        map_rows(grown.host_mut()?, strong.cols(), |row| {
+            if labels[row] == NONE && row < n {
                 graph.range(row).map(key).fold(NONE.into(), u64::max) as u32
             } else {
                 labels[row]
             }
         })
     };
-    // SAFETY: the graph is square, and both arrays have a label for each row.
-    unsafe { queue.twin(twin::<T>("grow_labels", n), &words, rust)? };
+    // SAFETY: both arrays have a label for each column, and so for each row.
+    unsafe { queue.twin(twin::<T>("grow_labels", strong.cols()), &words, rust)? };
     Ok(Labels { of: grown, ..labels })
 }

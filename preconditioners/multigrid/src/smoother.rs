@@ -5,6 +5,7 @@ use reticulite_incomplete::{Factorisation, Incomplete, Ordering, Trisolver};
 use reticulite_matrix::twin::{map_rows, words};
 use reticulite_matrix::{Csr, Device, Loadable, Operator};
 use reticulite_queue::{Element, Machine, Recorder, Result, Vector};
+use reticulite_relaxation::Schwarz;
 
 use crate::{Settings, Smoother, twin};
 
@@ -19,7 +20,7 @@ pub(crate) struct Smoothing<T: Element> {
 
 enum Divisor<T: Element> {
     Norms(Vector),
-    Sweeps(Box<Incomplete<T>>),
+    Sweeps(Box<dyn Loadable<T>>),
 }
 
 impl<T: Element> Smoothing<T> {
@@ -38,14 +39,10 @@ impl<T: Element> Smoothing<T> {
         let divisor = if smoother == Smoother::GaussSeidel {
             let (factorisation, ordering, trisolver) =
                 (Factorisation::Ssor(1.0), Ordering::Auto, Trisolver::Syncfree);
-            Divisor::Sweeps(
-                Incomplete::new(
-                    q,
-                    a,
-                    reticulite_incomplete::Settings { factorisation, hermitian, ordering, trisolver },
-                )?
-                .into(),
-            )
+            let settings = reticulite_incomplete::Settings { factorisation, hermitian, ordering, trisolver };
+            Divisor::Sweeps(Schwarz::around(q.queue(), a, 0, |a| {
+                Ok(Box::new(Incomplete::new(q, a, settings)?))
+            })?)
         } else {
             Divisor::Norms(q.vector(T::KIND, a.rows()))
         };

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use reticulite_matrix::twin::{Rows, map_rows, words};
 use reticulite_matrix::{Csr, Device};
-use reticulite_queue::{Buffer, Element, Queue, Result, simd};
+use reticulite_queue::{Buffer, Combine, Element, Queue, Result, simd};
 
 use crate::listing::{Bound, Output, by_rows};
 use crate::{WHAT, twin};
@@ -65,8 +65,8 @@ pub(crate) fn strong<T: Element>(
             && (measure == Measure::Modulus || sum > DOMINANT * diagonal.modulus());
         let least = if is_coupled { threshold * largest } else { f64::INFINITY };
         for (k, (&column, &value)) in columns.iter().zip(values).enumerate() {
-            let is_strong =
-                (weight(value) >= least) & (!has_hubs || rows.range(column as usize).len() <= hub);
+            let is_strong = (weight(value) >= least)
+                & (!has_hubs || column as usize >= a.rows() || rows.range(column as usize).len() <= hub);
             place = select_unpredictable(k == middle, output.length, place);
             output.emit_if(is_strong | (k == middle), column, value);
             lumped += value * T::from_parts(f64::from(!(is_strong | (k == middle))), 0.0);
@@ -75,16 +75,17 @@ pub(crate) fn strong<T: Element>(
     };
     let arguments =
         words![a.layout(), a.stored_values(), measure == Measure::Modulus, threshold, DOMINANT, hub];
-    // SAFETY: the matrix is square, and each row is a part of its own with the diagonal in its place.
-    unsafe {
+    // SAFETY: each row has a diagonal column, and is a part of its own with that in its place.
+    let couplings = unsafe {
         by_rows(
             queue,
-            (a.rows(), a.rows()),
+            (a.rows(), a.cols()),
             ("list_strong", arguments),
             Bound { matrix: rows, follows: true, extra: 1 },
             list,
         )
-    }
+    };
+    Ok(couplings?.spread_like(a))
 }
 
 /// Whether the matrix has hubs, and how many neighbouring rows belong to one node, going by their columns.
@@ -104,9 +105,12 @@ pub(crate) fn survey<T: Element>(queue: &Queue, a: &Csr<T, Device>) -> Result<(b
     };
     // SAFETY: there is a count for each size.
     unsafe { queue.twin(twin::<T>("survey", n), &words![words, stride], rust)? };
-    let counts = counts.to_vec()?;
-    let fits = |&size: &usize| n >= 2 * size && n % size == 0 && 8 * counts[size] as usize * stride < n;
-    Ok((counts[0] > 0, BLOCK_SIZES.into_iter().find(fits).unwrap_or(1)))
+    let (own, total) = (counts.to_vec()?, a.row_owners().total());
+    // No node may span two ranks.
+    let differing = |size: usize| if size > 0 && n % size > 0 { total } else { own[size] as usize * stride };
+    let counts = a.ranks().combine(Combine::Sum, [0, 1, 2, 3, 4, 5, 6].map(|size| differing(size) as f64))?;
+    let fits = |&size: &usize| total >= 2 * size && 8 * (counts[size] as usize) < total;
+    Ok((counts[0] > 0.0, BLOCK_SIZES.into_iter().find(fits).unwrap_or(1)))
 }
 
 /// The matrix of absolute values.
@@ -120,7 +124,7 @@ pub(crate) fn moduli<T: Element>(queue: &Queue, a: &Csr<T, Device>) -> Result<Cs
     };
     // SAFETY: both arrays have this length.
     unsafe { queue.twin(twin::<T>("moduli", a.entries()), &words, rust)? };
-    Csr::from_layout(a.layout(), values)
+    Ok(Csr::from_layout(a.layout(), values)?.spread_like(a))
 }
 
 /// Whether some rows are far longer than most, as in a network with hubs.

@@ -27,10 +27,10 @@ impl<T: Element> Chebyshev<T> {
         let (jacobi, largest, v) = (
             Jacobi::new(q, T::KIND, rows, Divisor::Diagonal),
             q.variable(Kind::F64),
-            q.vector(T::KIND, rows),
+            q.across(&a.row_owners(), |rows| q.vector(T::KIND, rows)),
         );
         let estimate = q.program(|| {
-            q.set(v, q.noise(T::KIND, rows, 0.0));
+            q.set(v, q.across(&a.row_owners(), |rows| q.noise(T::KIND, rows, 0.0)));
             q.assign(largest, norm(v));
             q.repeat(POWER_STEPS, largest.above(0.0), |_| {
                 q.set(v, jacobi.apply(q, a.apply(q, v)) * (1.0 / largest));

@@ -51,7 +51,8 @@ impl<T: Element> Loadable<T> for Jacobi {
             a.diagonal(&queue, machine.memory().view_mut(self.inverse)?)?;
             machine.run(self.invert)?;
         }
-        let (repaired, rows) = (machine.memory().get(self.repaired)?.re as usize, a.rows());
+        let repaired = a.ranks().total(machine.memory().get(self.repaired)?.re as usize)?;
+        let rows = a.row_owners().total();
         let note = || {
             format!(
                 "the diagonal is zero or absent in {repaired} of {rows} rows, which are divided by 1 instead"

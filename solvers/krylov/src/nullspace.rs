@@ -11,6 +11,8 @@ use reticulite_queue::{Block, Expr, Recorder, Vector, dot};
 pub struct Nullspace {
     /// Orthonormal columns in double precision, and their number. None stands for the constant vectors.
     pub basis: Option<(Block, usize)>,
+    /// The length of a vector, over all ranks.
+    pub rows: usize,
     /// Whether the caller named it, and so asks for the projected system's solution alone.
     pub named: bool,
 }
@@ -24,7 +26,7 @@ impl Nullspace {
     /// The same if the condition holds, and otherwise `v`.
     pub(crate) fn remove_if(self, q: &Recorder, condition: Expr, v: Vector) -> Vector {
         let Some((basis, count)) = self.basis else {
-            return q.value(v - condition * dot(1.0, v) / q.scalar(v.rows() as f64));
+            return q.value(v - condition * dot(1.0, v) / q.scalar(self.rows as f64));
         };
         let (weights, count) = (q.vector(v.kind().wide(), count), count as f64);
         q.project(weights, basis, count, widened(q, v));

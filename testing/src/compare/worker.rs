@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use reticulite::queue::{self, with_kind};
-use reticulite::{Element, Report};
+use reticulite::{Element, Ranks, Report};
 use serde::{Deserialize, Serialize};
 
 use super::memory::Meter;
@@ -47,9 +47,9 @@ pub fn run(job: &[usize], sources: &[Source], methods: &[Method], task: &Task) -
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
 
     let begin = Instant::now();
-    let outcome = task.read(source, &methods[0].options).and_then(|(kind, inputs)| {
+    let outcome = task.read(source, &Ranks::default(), &methods[0].options).and_then(|(kind, inputs)| {
         with_kind!(kind, T => {
-            let system = System::<T>::new(inputs, task)?;
+            let system = System::<T>::new(inputs, &Ranks::default(), task)?;
             let read = begin.elapsed();
             let facts = facts(&system, read, &methods)?;
             Ok(run_all(&system, source, read, facts, &methods, task))
@@ -96,7 +96,7 @@ fn run_all<T: Element>(
         let mut row = match outcome {
             Err(error) => failure(&facts, error, row::REFUSED)?,
             Ok((summary, _)) => {
-                let row: Row = serde_json::from_value(summary.json(source, &system.a, read))?;
+                let row: Row = serde_json::from_value(summary.json(source, system.shape, read))?;
                 let (notes, history) =
                     (row.notes.iter().map(printable).collect(), history(summary.longest()));
                 Row { host_bytes, device_bytes, suits_cg: facts.suits_cg, notes, history, ..row }

@@ -33,13 +33,19 @@ impl Folder {
     }
 
     pub fn run(&self, line: &str) -> Outcome<Run> {
+        self.run_under(Command::new("env"), line)
+    }
+
+    /// The same as the arguments of a launcher.
+    pub fn run_under(&self, mut launcher: Command, line: &str) -> Outcome<Run> {
         // Found from the test's own place, so that both can be copied to a machine with a GPU.
         let program = std::env::current_exe()?
             .ancestors()
             .nth(2)
             .ok_or("no folder above the tests")?
             .join("reticulite");
-        let output = Command::new(program)
+        let output = launcher
+            .arg(program)
             .args(line.split_whitespace())
             .current_dir(&self.0)
             .env_remove("RUST_LOG")

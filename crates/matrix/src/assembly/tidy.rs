@@ -1,8 +1,8 @@
 //! Sorts rows by column and sums their duplicates.
 
-use reticulite_queue::{Element, Result, ensure};
+use reticulite_queue::{Element, Result};
 
-use super::{CsrArrays, MIRRORED};
+use super::{CsrArrays, MIRRORED, Symmetry};
 
 /// Fewer entries than this are not worth a second thread.
 const SERIAL_ENTRIES: usize = 1 << 15;
@@ -24,12 +24,9 @@ impl<T: Element> CsrArrays<T> {
                 let (marked, mut sum) = (columns[read], values[read]);
                 read += 1;
                 while read < end && unmarked(columns[read]) == unmarked(marked) {
-                    let (i, j) = (row + 1, unmarked(marked) + 1);
-                    ensure!(
-                        columns[read] == marked,
-                        "both ({i}, {j}) and ({j}, {i}), counted from 1, are given for a matrix stated to be \
-                         one triangle, which is ambiguous: give one of them, or state that it is general"
-                    );
+                    if columns[read] != marked {
+                        return Err(Symmetry::given_twice(row, unmarked(marked) as usize));
+                    }
                     sum += values[read];
                     read += 1;
                 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use reticulite_queue::{Buffer, Element, Queue, Result, View, ensure};
+use reticulite_queue::{Buffer, Distribution, Element, Queue, Result, View, ensure};
 
 use super::{CsrLayout, Order};
 use crate::layout::on_host;
@@ -14,6 +14,7 @@ use crate::{Csr, Device, Layout, Matrix, Portable};
 pub struct Pattern {
     layout: Arc<CsrLayout>,
     order: Option<Arc<Order>>,
+    distribution: Option<Arc<Distribution>>,
 }
 
 impl Pattern {
@@ -26,13 +27,18 @@ impl Pattern {
     ) -> Result<Csr<T, Device>> {
         queue.expect("the matrix", self.layout.offsets.location())?;
         let values = stored(queue, values.into(), &*self.layout, self.order.as_deref())?;
-        Ok(Matrix::from_parts(self.layout.clone(), Arc::new(values), self.order.clone()))
+        Ok(Matrix::from_parts(self.layout.clone(), Arc::new(values), self.order.clone())
+            .spread(self.distribution.clone()))
     }
 
     /// A copy on the queue's device.
     pub(crate) fn transfer(&self, queue: &Queue) -> Result<Self> {
         let order = self.order.as_ref().map(|order| order.transfer(queue).map(Arc::new)).transpose()?;
-        Ok(Self { layout: self.layout.transfer(queue)?.into(), order })
+        Ok(Self {
+            layout: self.layout.transfer(queue)?.into(),
+            order,
+            distribution: self.distribution.clone(),
+        })
     }
 }
 
@@ -72,7 +78,11 @@ impl<T: Element, F: Layout, L> Matrix<T, F, L> {
 impl<T: Element, L> Csr<T, L> {
     /// The pattern, to be given new values later. It shares the matrix's indices.
     pub fn pattern(&self) -> Pattern {
-        Pattern { layout: self.layout.clone(), order: self.order.clone() }
+        Pattern {
+            layout: self.layout.clone(),
+            order: self.order.clone(),
+            distribution: self.distribution.clone(),
+        }
     }
 }
 

@@ -2,12 +2,12 @@
 
 mod character;
 
-use reticulite_queue::{Buffer, Element, Location, Queue, Result, RowKernel, Twin, ViewMut, simd};
+use reticulite_queue::{Buffer, Combine, Element, Location, Queue, Result, RowKernel, Twin, ViewMut, simd};
 
-use crate::Csr;
 use crate::csr::PATTERN_SOURCE;
 use crate::matrix::expect_vector;
 use crate::twin::{entry_threads, flag, map_rows, words};
+use crate::{Csr, Subdomain};
 use character::{ASYMMETRIC, NEGATIVE, NOT_POSITIVE, PINNED, POSITIVE, ZERO};
 
 /// Assembly leaves a symmetric matrix's two halves this many rounding errors apart.
@@ -69,7 +69,9 @@ impl<T: Element, L> Csr<T, L> {
         // SAFETY: there is a maximum for each row, and room for both extremes.
         unsafe { self.twin(queue, "find_extremes", arguments, rust)? };
         let extremes = extremes.to_vec()?;
-        Ok(RowSizes { maxima, least: f64::from_bits(!extremes[0]), most: f64::from_bits(extremes[1]) })
+        let own = [(-f64::from_bits(!extremes[0])).max(f64::NEG_INFINITY), f64::from_bits(extremes[1])];
+        let [least, most] = self.ranks().combine(Combine::Max, own)?;
+        Ok(RowSizes { maxima, least: if most > 0.0 { -least } else { f64::NAN }, most })
     }
 
     /// Whether the matrix is Hermitian, to within rounding, and has a positive diagonal.
@@ -91,9 +93,24 @@ impl<T: Element, L> Csr<T, L> {
     /// Unless it `conjugates`, symmetric stands for Hermitian.
     fn inspect(&self, queue: &Queue, conjugates: bool) -> Result<Character> {
         self.expect_on(queue)?;
-        if self.rows() != self.cols() {
+        if self.rows() != self.own_cols() {
             return Ok(Character::default());
         }
+        // One layer of overlap holds the mirror image of each of a rank's entries.
+        let own = Subdomain::new(queue, self, 1)?.1.faults(queue, conjugates)?;
+        let bits =
+            self.ranks().combine(Combine::Max, [0, 1, 2, 3, 4, 5].map(|bit| (own & 1 << bit) as f64))?;
+        let found = bits.iter().sum::<f64>() as u64;
+        Ok(Character {
+            hermitian: found & ASYMMETRIC == 0,
+            pinned: found & (ASYMMETRIC | PINNED) == PINNED,
+            positive_diagonal: found & NOT_POSITIVE == 0,
+            one_sign: found & ZERO == 0 && !found & (POSITIVE | NEGATIVE) != 0,
+        })
+    }
+
+    /// What the rows of a square matrix show.
+    fn faults(&self, queue: &Queue, conjugates: bool) -> Result<u64> {
         let on_gpu = queue.location() != Location::Host;
         let mut maxima = Buffer::unspecified(queue, "a symmetry test", if on_gpu { self.rows() } else { 0 })?;
         if on_gpu {
@@ -108,13 +125,7 @@ impl<T: Element, L> Csr<T, L> {
         };
         // SAFETY: the matrix is square, and there is a maximum for each row.
         unsafe { self.twin(queue, "find_character", arguments, rust)? };
-        let found = found.to_vec()?[0];
-        Ok(Character {
-            hermitian: found & ASYMMETRIC == 0,
-            pinned: found & (ASYMMETRIC | PINNED) == PINNED,
-            positive_diagonal: found & NOT_POSITIVE == 0,
-            one_sign: found & ZERO == 0 && !found & (POSITIVE | NEGATIVE) != 0,
-        })
+        Ok(found.to_vec()?[0])
     }
 
     fn map_rows<U: Element>(

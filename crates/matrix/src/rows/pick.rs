@@ -37,14 +37,23 @@ impl<T: Element, L> Csr<T, L> {
             Triangle::StrictlyUpper => (Some(1), None),
             Triangle::Diagonal => (Some(0), Some(1)),
         };
-        self.pick(queue, None, None, bounds)
+        self.pick(queue, None, None, bounds, self.cols())
     }
 
     /// The matrix whose row i is row `order[i]` of this one.
     pub fn permute_rows<'a>(&self, queue: &Queue, order: impl Into<View<'a, u32>>) -> Result<Self> {
         let order = order.into();
         self.inverted(queue, order)?;
-        self.pick(queue, Some(order), None, (None, None))
+        self.pick_rows(queue, order)
+    }
+
+    /// The same for any of its rows.
+    pub(crate) fn pick_rows(&self, queue: &Queue, rows: View<u32>) -> Result<Self> {
+        self.pick(queue, Some(rows), None, (None, None), self.cols())
+    }
+
+    pub(crate) fn first_columns(&self, queue: &Queue, cols: usize) -> Result<Self> {
+        self.pick(queue, None, None, (None, None), cols)
     }
 
     /// Where a permutation takes each row, with the bits flipped. Anything but a permutation is refused.
@@ -77,21 +86,32 @@ impl<T: Element, L> Csr<T, L> {
             self.rows(),
             self.cols()
         );
-        self.pick(queue, Some(order), Some(self.inverted(queue, order)?.view()), (None, None))
+        self.pick(queue, Some(order), Some(self.inverted(queue, order)?.view()), (None, None), self.cols())
     }
 
-    /// `order` is a permutation where the matrix lives. `places`, its inverse, renumbers the columns.
+    /// `order` lists rows where the matrix lives. `places`, its inverse, renumbers the columns. With fewer `cols`, the
+    /// runs end there.
     fn pick(
         &self,
         queue: &Queue,
         order: Option<View<u32>>,
         places: Option<View<u32>>,
         (from, to): (Option<usize>, Option<usize>),
+        cols: usize,
     ) -> Result<Self> {
-        let (a, rows) = (&*self.layout, self.rows());
+        let (a, rows) = (&*self.layout, order.map_or(self.rows(), |order| order.len()));
         let (mut starts, mut offsets) =
             (Buffer::<u64>::zeros(queue, WHAT, rows)?, Buffer::<u64>::zeros(queue, WHAT, rows + 1)?);
-        let words = words![a, order, from.unwrap_or(usize::MAX), to.unwrap_or(usize::MAX), starts, offsets];
+        let words = words![
+            a,
+            order,
+            rows,
+            from.unwrap_or(usize::MAX),
+            to.unwrap_or(usize::MAX),
+            cols,
+            starts,
+            offsets
+        ];
         let measure = || {
             let (a, order) = (a.host(), order.map(View::host).transpose()?);
             let seek = |row: usize, distance: Option<usize>, otherwise: usize| {
@@ -103,13 +123,20 @@ impl<T: Element, L> Csr<T, L> {
             };
             map_rows(starts.host_mut()?, rows, |row| seek(row, from, 0))?;
             let starts = starts.host()?;
-            map_rows(offsets.host_mut()?, rows, |row| seek(row, to, 1) - starts[row])
+            let kept = |row| {
+                a.columns(row)
+                    .iter()
+                    .rposition(|&column| (column as usize) < cols)
+                    .map_or(0, |k| k as u64 + 1)
+            };
+            map_rows(offsets.host_mut()?, rows, |row| {
+                if cols < self.cols() { kept(row) } else { seek(row, to, 1) - starts[row] }
+            })
         };
         // SAFETY: each thread reads one row of the matrix, and writes its own start and length.
         unsafe { queue.twin(twin::<T>("measure_runs", rows), &words, measure)? };
         let entries = to_offsets(queue, &mut offsets)?;
-        let mut part =
-            CsrLayout { cols: a.cols, offsets, columns: Buffer::unspecified(queue, WHAT, entries)? };
+        let mut part = CsrLayout { cols, offsets, columns: Buffer::unspecified(queue, WHAT, entries)? };
         let mut values = Buffer::unspecified(queue, WHAT, entries)?;
         let (words, threads) = (words![a, self.values, starts, places, part, values], entry_threads(&part));
         let copy = || {

@@ -50,11 +50,11 @@ KERNEL invert_permutation(const u32* order, u64 rows, u32* places, u64* fails) {
 }
 
 // `from` and `to` are distances from the diagonal, or NO_ENTRY for the row's two ends.
-KERNEL measure_runs(Csr a, const u32* order, u64 from, u64 to, u64* starts, u64* lengths) {
-    if (thread() >= a.rows) return;
+KERNEL measure_runs(Csr a, const u32* order, u64 rows, u64 from, u64 to, u64 cols, u64* starts, u64* lengths) {
+    if (thread() >= rows) return;
     const u32 row = order ? order[thread()] : thread();
     starts[thread()] = from == NO_ENTRY ? a.offsets[row] : a.seek(row, row + from);
-    lengths[thread()] = (to == NO_ENTRY ? a.offsets[row + 1] : a.seek(row, row + to)) - starts[thread()];
+    lengths[thread()] = (cols < a.cols ? a.seek(row, cols) : to == NO_ENTRY ? a.offsets[row + 1] : a.seek(row, row + to)) - starts[thread()];
 }
 
 KERNEL copy_runs(Csr a, const T* from, const u64* starts, const u32* places, Csr part, T* to) {

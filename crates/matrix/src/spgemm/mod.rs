@@ -49,7 +49,10 @@ pub struct ProductPlan {
 impl<T: Element, L> Csr<T, L> {
     /// The product of this matrix and `b`. To repeat it with new values, keep a [`ProductPlan`].
     pub fn times(&self, queue: &Queue, b: &Csr<T, L>) -> Result<Self> {
-        Ok(ProductPlan::with_product(queue, self, b)?.1)
+        match &self.distribution {
+            Some(distribution) => self.times_across(queue, distribution, b),
+            None => Ok(ProductPlan::with_product(queue, self, b)?.1),
+        }
     }
 }
 

@@ -55,6 +55,9 @@ impl<T: Element, F: Convertible, L> Matrix<T, F, L> {
 }
 
 pub(crate) fn csr<T: Element, L>(a: &Csr<T, L>, queue: &Queue, conjugate: bool) -> Result<Csr<T, L>> {
+    if let Some(distribution) = &a.distribution {
+        return csr(&a.local(), queue, conjugate)?.transpose_across(queue, distribution);
+    }
     a.expect_on(queue)?;
     let (from, mut values) = (&*a.layout, Buffer::unspecified(queue, WHAT, a.entries())?);
     // Most square matrices have a symmetric pattern, and then only their values move.

@@ -1,6 +1,7 @@
 //! The CPU executor. The calling thread does the control flow and the scalars; a team shares the rows.
 
 mod bundle;
+mod halos;
 mod lanes;
 mod pass;
 mod scalars;
@@ -18,7 +19,7 @@ use crate::record::expr::Reduction;
 use crate::record::statement::{Action, RowOp, ScalarOp};
 use crate::row_kernel::BUNDLED_ON_CPU;
 use crate::{
-    Block, Complex64, Element, MAX_SYSTEMS, Memory, Result, Scalar, Vector, memory, simd, with_kind,
+    Block, Complex64, Element, MAX_SYSTEMS, Memory, Ranks, Result, Scalar, Vector, memory, simd, with_kind,
 };
 use lanes::Stream;
 use pass::{BLOCK, Pass, merge};
@@ -56,6 +57,10 @@ struct Crew {
     backwards: bool,
     /// All systems' x of a bundled product, row by row.
     bundles: Vec<bundle::Line>,
+    /// What a stage sends to other ranks.
+    outbox: Vec<Complex64>,
+    /// While its ghosts are on their way, the rows that need none.
+    awaited: Option<(Ranks, Range<usize>)>,
 }
 
 impl Executor {
@@ -74,6 +79,8 @@ impl Executor {
                 partials: Vec::new(),
                 backwards: false,
                 bundles: Vec::new(),
+                outbox: Vec::new(),
+                awaited: None,
             },
         }
     }
@@ -91,7 +98,7 @@ fn prepare(steps: &[Step], systems: usize, addresses: &[usize], most_threads: &m
         &Step::Host { active, closure } => Task::Host { active, closure },
         Step::Stage(stage) => {
             let work: usize =
-                stage.ops.iter().map(|op| op.access().vectors().map(Vector::rows).sum::<usize>()).sum();
+                stage.ops.iter().map(|op| op.access().vectors().map(Vector::own_rows).sum::<usize>()).sum();
             let threads = work.saturating_mul(systems) / WORK_PER_THREAD;
             *most_threads = threads.max(*most_threads);
             Task::Stage(Box::new(Prepared {
@@ -119,7 +126,12 @@ impl Crew {
     fn run(&mut self, tasks: &mut [Task], memory: &mut Memory, closures: &mut [HostClosure]) -> Result<()> {
         for task in tasks {
             match task {
-                Task::Stage(prepared) => self.run_stage(prepared, memory),
+                Task::Stage(prepared) => {
+                    if !prepared.stage.meeting.is_empty() {
+                        memory.meet(&prepared.stage.meeting, prepared.passes.len())?;
+                    }
+                    self.run_stage(prepared, memory);
+                }
                 Task::Loop { going, body } => {
                     while memory.holds_in_any(*going)? {
                         self.run(body, memory, closures)?;
@@ -140,6 +152,15 @@ impl Crew {
             systems += usize::from(pass.bind(scalars, addresses));
         }
         let (active, passes, count) = (&active[..systems], &*passes, passes[0].reductions.len());
+        // Even an idle stage exchanges, as on another rank it may have more operations.
+        if let Some(interior) = stage.interior() {
+            // SAFETY: the ghosts are waited for below, or by `share` before it runs a row that is not interior.
+            unsafe { halos::start(stage, passes.len(), memory, &mut self.outbox) };
+            match systems == 0 || interior.is_empty() {
+                true => memory.ranks.wait(),
+                false => self.awaited = Some((memory.ranks.clone(), interior)),
+            }
+        }
         if let Some(bundle) = stage.ops.first().and_then(RowOp::bundle).filter(|_| systems >= BUNDLED_ON_CPU)
         {
             return self.run_bundle(*threads, bundle, active, memory);
@@ -221,12 +242,23 @@ impl Crew {
         self.partials.resize(chunks * count, Complex64::ZERO);
         let partials = self.partials.as_mut_ptr() as usize;
         self.backwards ^= chunks > 1;
-        self.team.run(threads, chunks, self.backwards, &move |chunk| {
+        let job = move |chunk: usize| {
             // SAFETY: each chunk is run once, and has its own part of the partials.
             let partials = unsafe {
                 std::slice::from_raw_parts_mut((partials as *mut Complex64).add(chunk * count), count)
             };
             job(chunk * size..rows.min((chunk + 1) * size), partials);
+        };
+        let Some((ranks, interior)) = self.awaited.take() else {
+            return self.team.run(threads, chunks, self.backwards, &job);
+        };
+        let (first, end) =
+            (interior.start.div_ceil(size), if interior.end >= rows { chunks } else { interior.end / size });
+        let inner = end.saturating_sub(first);
+        self.team.run(threads, inner, self.backwards, &|index| job(first + index));
+        ranks.wait();
+        self.team.run(threads, chunks - inner, self.backwards, &|index| {
+            job(if index < first { index } else { index + inner })
         });
     }
 

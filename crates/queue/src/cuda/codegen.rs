@@ -8,7 +8,7 @@ use std::hash::{Hash, Hasher};
 
 use crate::plan::Stage;
 use crate::record::expr::{Op, Term};
-use crate::record::statement::{Access, Action, RowOp, ScalarOp};
+use crate::record::statement::{Access, Action, Call, RowOp, ScalarOp};
 use crate::{Expr, Scalar, Vector};
 
 const HELPERS: &str = include_str!("stage.cu");
@@ -40,6 +40,8 @@ pub(super) enum Argument {
     Stride,
     /// The system that the grid's first row of blocks works on.
     FirstSystem,
+    /// Whether a launch has the rows that waited for ghosts, and adds to the partials of the one for the interior.
+    Boundary,
 }
 
 /// A kernel's source. The long pieces that many share are kept apart, and are not hashed.
@@ -360,6 +362,40 @@ impl Writer<'_> {
         )
     }
 
+    /// A product, and with it the stage's later ones that have its matrix. For those it is empty.
+    fn products(&mut self, call: &Call, ops: &[RowOp]) -> String {
+        let partners = ops.iter().filter_map(|op| match &op.action {
+            Action::Product(target, other) if std::ptr::eq(call, &**other) || call.shares_walk(other) => {
+                Some((op.active, *target, &**other))
+            }
+            _ => None,
+        });
+        let partners: Vec<_> = partners.collect();
+        if !std::ptr::eq(partners[0].2, call) {
+            return String::new();
+        }
+        let kernel = self.structure(call.kernel.name(), call.kernel.source(), call.kernel.fields());
+        let (kind, count) = (partners[0].1.kind.name(), partners.len());
+        if let [(active, target, _)] = partners[..] {
+            let inputs = call.inputs.map(|input| self.pointer(input)).join(", ");
+            let count = call.count.map_or("~0ull".into(), |count| format!("clamped({}, ~0ull)", self.scalar(count)));
+            let operands = format!("Operands<{}, {kind}>{{{inputs}, {count}}}", call.inputs[0].kind.name());
+            let (active, target) = (self.scalar(active), self.element(target));
+            return format!("if ({active}) {target}[0] = {kernel}.sum(first + lane(), {operands});\n");
+        }
+        let (mut any, mut vectors, mut results) = (Vec::new(), Vec::new(), String::new());
+        for (index, &(active, target, call)) in partners.iter().enumerate() {
+            any.push(self.scalar(active));
+            vectors.push(self.pointer(call.inputs[1]));
+            emit!(results, "{}[0] = sums.at[{index}];", self.element(target));
+        }
+        let (any, vectors, values) = (any.join(" || "), vectors.join(", "), self.pointer(call.inputs[0]));
+        format!(
+            "if ({any}) {{\nconst auto sums = {kernel}.bundle_sum<Bundle<{kind}, {count}>>(first + lane(), {values}, \
+             Several<{kind}, {count}>{{{{{vectors}}}}});\n{results}}}\n"
+        )
+    }
+
     /// Each thread loads all that it needs for a few rows, and only then computes and stores.
     fn pass(&mut self, stage: &Stage) -> (String, usize, usize) {
         let [mut before, mut registers, mut loads, mut sums, mut work, mut warp_end, mut block_end] =
@@ -388,31 +424,21 @@ impl Writer<'_> {
                 loaded_bytes += vector.kind.bytes();
             }
         }
-        let mut reductions = 0;
+        let (mut reductions, mut skip, mut adds) = (0, String::new(), String::new());
+        if let Some(interior) = stage.interior() {
+            let boundary = self.parameter("u64", Argument::Boundary);
+            let (begin, end) = (self.word(interior.start), self.word(interior.end));
+            // The first launch is left out if it has no rows.
+            adds = format!(", {boundary} && {begin} < {end}");
+            skip = format!(" || (first >= {begin} && first + 32 * ROWS <= {end}) == {boundary}");
+        }
         for op in &stage.ops {
             let active = self.scalar(op.active);
             match &op.action {
                 Action::Set(target, value) => {
                     emit!(work, "if ({active}) {}[u] = {};", self.element(*target), self.formula(value))
                 }
-                Action::Product(target, call) => {
-                    let kernel =
-                        self.structure(call.kernel.name(), call.kernel.source(), call.kernel.fields());
-                    let inputs = call.inputs.map(|input| self.pointer(input)).join(", ");
-                    let count = call
-                        .count
-                        .map_or("~0ull".into(), |count| format!("clamped({}, ~0ull)", self.scalar(count)));
-                    let operands = format!(
-                        "Operands<{}, {}>{{{inputs}, {count}}}",
-                        call.inputs[0].kind.name(),
-                        target.kind.name()
-                    );
-                    emit!(
-                        sums,
-                        "if ({active}) {}[0] = {kernel}.sum(first + lane(), {operands});",
-                        self.element(*target)
-                    );
-                }
+                Action::Product(_, call) => sums += &self.products(call, &stage.ops),
                 Action::Reduce(target, how, operands) => {
                     let (kind, name) = (target.kind.name(), format!("sum{reductions}"));
                     let partials = self.parameter(&format!("{kind}*"), Argument::Partials(reductions));
@@ -421,7 +447,7 @@ impl Writer<'_> {
                     emit!(warp_end, "leave_warp_share<{how:?}>({name}_shares, {name});");
                     emit!(
                         block_end,
-                        "if (threadIdx.x / 32 == {reductions} % (blockDim.x / 32)) leave_block_share<{how:?}>({partials}, {name}_shares);"
+                        "if (threadIdx.x / 32 == {reductions} % (blockDim.x / 32)) leave_block_share<{how:?}>({partials}, {name}_shares{adds});"
                     );
                     reductions += 1;
                 }
@@ -453,7 +479,7 @@ impl Writer<'_> {
              const u32 tiles = ({rows} + blockDim.x * ROWS - 1) / (blockDim.x * ROWS);\n\
              for (u32 tile = blockIdx.x; tile < tiles; tile += gridDim.x) {{\n\
              const u64 first = (u64({backwards} ? tiles - 1 - tile : tile) * blockDim.x + threadIdx.x - lane()) * ROWS;\n\
-             if (first >= {rows}) continue;\n\
+             if (first >= {rows}{skip}) continue;\n\
              {registers}{inputs}{each_row} {{\n{work}}}\n}}\n{warp_end}{barrier}{block_end}"
         );
         (pass, reductions, unroll)

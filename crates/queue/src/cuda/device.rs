@@ -260,7 +260,7 @@ impl Device {
     }
 }
 
-fn device_count() -> Result<usize> {
+pub(crate) fn device_count() -> Result<usize> {
     let unavailable = |cause: String| Error::Unavailable(format!("CUDA is not available: {cause}"));
     // SAFETY: no call is made unless the driver's library loads, and each pointer is to a live local.
     unsafe {

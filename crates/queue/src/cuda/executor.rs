@@ -1,17 +1,19 @@
 //! Turns a plan into launches and graphs, and replays them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use cudarc::driver::sys;
 use rayon::prelude::*;
 
 use super::codegen::{self, Argument, Context, Kernel, Spread, Text};
+use super::halos::Mailbox;
 use super::launch::{Event, Graph, Launch};
 use super::{Device, Scalars, functions};
 use crate::machine::HostClosure;
 use crate::memory::{self, Counts, Source};
 use crate::plan::temporaries::lasting_scalars;
-use crate::plan::{Stage, Step};
+use crate::plan::{Stage, Step, communicates};
 use crate::{Buffer, Complex64, Memory, Result, Scalar};
 
 /// A loop whose every round fits in this many launches is unrolled into the graph around it.
@@ -22,15 +24,20 @@ const GRAPH_SIZE: usize = 32;
 const STAGES_PER_THREAD: usize = 10;
 
 pub(crate) struct Executor {
-    device: &'static Device,
     programs: Vec<Vec<Task>>,
-    events: [Event; 2],
+    tools: Tools,
     _partials: Buffer<Complex64>,
+}
+
+struct Tools {
+    device: &'static Device,
+    events: [Event; 2],
+    mailbox: Option<Mailbox>,
 }
 
 enum Task {
     Sequence(Sequence),
-    /// A loop with no host step inside.
+    /// A loop with no host step and no other rank inside.
     Ahead {
         going: Scalar,
         rounds: Sequence,
@@ -52,6 +59,15 @@ struct Sequence {
     /// The launch, the word and the vector of each address that is lent for a run.
     loans: Vec<(usize, usize, usize)>,
     writes_variables: bool,
+    /// What the host does for a stage before the launch with this index.
+    pauses: Vec<(usize, Pause, Arc<Stage>)>,
+    systems: usize,
+}
+
+enum Pause {
+    Meet,
+    Pack,
+    Deliver,
 }
 
 /// Each stage, with the one that runs just before it.
@@ -119,28 +135,29 @@ impl Executor {
                 builder.tasks(steps)
             })
             .collect::<Result<_>>()?;
-        Ok(Self { device, programs, events: [Event::new(device)?, Event::new(device)?], _partials: partials })
+        let (events, mailbox) =
+            ([Event::new(device)?, Event::new(device)?], Mailbox::new(device, plans, memory)?);
+        Ok(Self { programs, tools: Tools { device, events, mailbox }, _partials: partials })
     }
 
     pub fn run(&mut self, program: usize, memory: &mut Memory, closures: &mut [HostClosure]) -> Result<()> {
-        let _current = self.device.enter()?;
-        run(&mut self.programs[program], self.device, &self.events, memory, closures)
+        let _current = self.tools.device.enter()?;
+        run(&mut self.programs[program], &self.tools, memory, closures)
     }
 }
 
 fn run(
     tasks: &mut [Task],
-    device: &Device,
-    events: &[Event; 2],
+    tools @ Tools { events, .. }: &Tools,
     memory: &mut Memory,
     closures: &mut [HostClosure],
 ) -> Result<()> {
     for task in tasks {
         match task {
-            Task::Sequence(sequence) => sequence.start(device, memory)?,
+            Task::Sequence(sequence) => sequence.start(tools, memory)?,
             Task::Ahead { going, rounds } => {
                 for turn in 0.. {
-                    rounds.start(device, memory)?;
+                    rounds.start(tools, memory)?;
                     events[turn % 2].record()?;
                     if turn > 0 {
                         events[1 - turn % 2].wait()?;
@@ -155,7 +172,7 @@ fn run(
             }
             Task::Loop { going, body } => {
                 while memory.holds_in_any(*going)? {
-                    run(body, device, events, memory, closures)?;
+                    run(body, tools, memory, closures)?;
                 }
             }
             Task::Host { active, closure } => memory.lend_to(*active, &mut closures[*closure])?,
@@ -165,19 +182,36 @@ fn run(
 }
 
 impl Sequence {
-    fn start(&mut self, device: &Device, memory: &mut Memory) -> Result<()> {
+    fn launch_again(&mut self) -> &mut Launch {
+        let last = self.launches.len() - 1;
+        let loans: Vec<_> =
+            self.loans.iter().filter(|loan| loan.0 == last).map(|loan| (last + 1, loan.1, loan.2)).collect();
+        self.loans.extend(loans);
+        self.launches.extend_from_within(last..);
+        &mut self.launches[last + 1]
+    }
+
+    fn start(&mut self, &Tools { device, ref mailbox, .. }: &Tools, memory: &mut Memory) -> Result<()> {
         scalars(memory).in_flight |= self.writes_variables;
         for &(launch, word, vector) in &self.loans {
             self.launches[launch].words[word] = memory.addresses[vector] as u64;
         }
         // SAFETY: the arguments were made for these kernels. They name the machine's memory and arrays whose
         // lengths it checked, and all of those are freed only after the work in the stream.
-        unsafe {
-            match &self.graph {
-                Some(graph) => graph.start(),
-                None => self.launches.iter().try_for_each(|launch| launch.start(device)),
-            }
+        let launch =
+            |launches: &[Launch]| launches.iter().try_for_each(|launch| unsafe { launch.start(device) });
+        let mut done = 0;
+        for (next, pause, stage) in &self.pauses {
+            launch(&self.launches[std::mem::replace(&mut done, *next)..*next])?;
+            match (pause, mailbox) {
+                (Pause::Meet, _) => memory.meet(&stage.meeting, self.systems),
+                (Pause::Pack, Some(mailbox)) => mailbox.pack(stage, self.systems, memory),
+                (Pause::Deliver, Some(mailbox)) => mailbox.deliver(stage, self.systems, memory),
+                _ => unreachable!("plans that exchange have a mailbox"),
+            }?;
         }
+        // SAFETY: as above.
+        self.graph.as_ref().map_or_else(|| launch(&self.launches[done..]), |graph| unsafe { graph.start() })
     }
 }
 
@@ -210,14 +244,13 @@ struct Builder<'a> {
 }
 
 /// The stages that run for these steps, if they are known beforehand and few.
-fn unrolled(steps: &[Step]) -> Option<Vec<&Stage>> {
+fn unrolled(steps: &[Step]) -> Option<Vec<&Arc<Stage>>> {
     let mut stages = Vec::new();
     for step in steps {
         match step {
-            Step::Stage(stage) => stages.push(&**stage),
+            Step::Stage(stage) => stages.push(stage),
             Step::Loop { limit, body, .. } => {
-                let round =
-                    unrolled(body).filter(|round| round.len().saturating_mul(*limit) <= UNROLL_LIMIT)?;
+                let round = round(body).filter(|round| round.len().saturating_mul(*limit) <= UNROLL_LIMIT)?;
                 stages.extend(round.repeat(*limit));
             }
             Step::Host { .. } => return None,
@@ -226,13 +259,18 @@ fn unrolled(steps: &[Step]) -> Option<Vec<&Stage>> {
     Some(stages)
 }
 
+/// The same for a loop's body, if running it too often is harmless. Another rank would not run it as often.
+fn round(body: &[Step]) -> Option<Vec<&Arc<Stage>>> {
+    unrolled(body).filter(|_| !communicates(body))
+}
+
 impl Builder<'_> {
     fn tasks(&mut self, steps: &[Step]) -> Result<Vec<Task>> {
         let (mut tasks, mut pending) = (Vec::new(), Vec::new());
         for step in steps {
             let task = match (unrolled(std::slice::from_ref(step)), step) {
                 (None, &Step::Host { active, closure }) => Task::Host { active, closure },
-                (None, &Step::Loop { going, ref body, .. }) => match unrolled(body) {
+                (None, &Step::Loop { going, ref body, .. }) => match round(body) {
                     Some(round) => Task::Ahead {
                         going,
                         rounds: self.sequence(&round.repeat(GRAPH_SIZE.div_ceil(round.len())))?,
@@ -250,16 +288,31 @@ impl Builder<'_> {
         Ok(tasks)
     }
 
-    fn sequence(&mut self, stages: &[&Stage]) -> Result<Sequence> {
+    fn sequence(&mut self, stages: &[&Arc<Stage>]) -> Result<Sequence> {
         let scalars = scalars(self.memory);
         let (parts, mirror, count) =
             ([0, 1, 2].map(|part| scalars.address(part)), scalars.mirror_address(), scalars.variables as u64);
         let early = self.device.architecture >= 90;
-        let mut sequence =
-            Sequence { launches: Vec::new(), graph: None, loans: Vec::new(), writes_variables: false };
+        let mut sequence = Sequence {
+            launches: Vec::new(),
+            graph: None,
+            loans: Vec::new(),
+            writes_variables: false,
+            pauses: Vec::new(),
+            systems: self.systems,
+        };
         let (mut current, mut backwards, mut previous) = (0, false, None::<&Compiled>);
         for stage in stages {
-            let compiled = &self.stages[&std::ptr::from_ref(*stage)];
+            let compiled = &self.stages[&Arc::as_ptr(stage)];
+            let (interior, mut pause) = (stage.interior(), |pause| {
+                sequence.pauses.push((sequence.launches.len(), pause, Arc::clone(stage)))
+            });
+            if !stage.meeting.is_empty() {
+                pause(Pause::Meet);
+            }
+            if interior.is_some() {
+                pause(Pause::Pack);
+            }
             let word = |(index, argument): (usize, &Argument)| match *argument {
                 Argument::Word(word) => word,
                 Argument::Vector(id) => {
@@ -278,7 +331,7 @@ impl Builder<'_> {
                     previous.map_or(0, |previous| previous.partials(reduction))
                 }
                 Argument::PreviousBlocks => previous.map_or(0, |previous| previous.blocks as u64),
-                Argument::FirstSystem => 0,
+                Argument::FirstSystem | Argument::Boundary => 0,
                 Argument::Stride => {
                     let counts = self.memory.counts;
                     (match compiled.kernel.arguments[index - 1] {
@@ -296,13 +349,18 @@ impl Builder<'_> {
             sequence.launches.push(Launch { function, blocks, systems, threads, words, early });
             // The first word is the first system.
             for system in (1..self.systems).filter(|_| compiled.kernel.spread == Spread::Launches) {
+                sequence.launch_again().words[0] = system as u64;
+            }
+            if let Some(interior) = interior {
+                // Both launches read the same copy of the variables, so the scalar work comes out the same.
+                if !interior.is_empty() {
+                    sequence.launch_again();
+                }
                 let last = sequence.launches.len() - 1;
-                let (mut next, loans) = (sequence.launches[last].clone(), sequence.loans.clone());
-                sequence.loans.extend(
-                    loans.iter().filter(|loan| loan.0 == last).map(|loan| (last + 1, loan.1, loan.2)),
-                );
-                next.words[0] = system as u64;
-                sequence.launches.push(next);
+                let boundary =
+                    compiled.kernel.arguments.iter().position(|it| matches!(it, Argument::Boundary));
+                boundary.inspect(|&word| sequence.launches[last].words[word] = 1);
+                sequence.pauses.push((last, Pause::Deliver, Arc::clone(stage)));
             }
             sequence.writes_variables |= compiled.kernel.flips;
             current ^= usize::from(compiled.kernel.flips);
@@ -321,7 +379,7 @@ impl Builder<'_> {
                 early,
             });
         }
-        if sequence.launches.len() > 8 && sequence.loans.is_empty() {
+        if sequence.launches.len() > 8 && sequence.loans.is_empty() && sequence.pauses.is_empty() {
             sequence.graph = Some(Graph::new(self.device, &sequence.launches)?);
         }
         Ok(sequence)

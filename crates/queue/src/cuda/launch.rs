@@ -93,8 +93,8 @@ impl Device {
 }
 
 /// A driver object, with the call that destroys it.
-struct Owned<T: Copy> {
-    handle: T,
+pub(super) struct Owned<T: Copy> {
+    pub handle: T,
     device: &'static Device,
     destroy: unsafe fn(T) -> sys::CUresult,
 }
@@ -105,7 +105,7 @@ unsafe impl<T: Copy> Send for Owned<T> {}
 impl<T: Copy> Owned<T> {
     /// # Safety
     /// `create` gives a handle that `destroy` may be called on once.
-    unsafe fn new(
+    pub unsafe fn new(
         device: &'static Device,
         create: impl FnOnce(*mut T) -> Result<()>,
         destroy: unsafe fn(T) -> sys::CUresult,

@@ -7,13 +7,14 @@ mod device;
 mod executor;
 mod foreign;
 mod functions;
+mod halos;
 mod launch;
 mod libraries;
 mod scalars;
 
 pub use compile::{compile_for, nvrtc_version};
 pub(crate) use compile::{compile_time, dump};
-pub(crate) use device::Device;
+pub(crate) use device::{Device, device_count};
 pub(crate) use executor::{Executor, sources};
 pub(crate) use foreign::owner;
 pub use libraries::{add_library_folders, preload_library};

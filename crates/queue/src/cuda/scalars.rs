@@ -1,5 +1,6 @@
 //! A machine's scalars on a GPU.
 
+use std::ops::Range;
 use std::sync::PoisonError;
 
 use cudarc::driver::sys;
@@ -50,6 +51,29 @@ impl Scalars {
         self.mirror.0 as u64
     }
 
+    /// Waits for the work so far.
+    pub fn download_temporaries(&self, range: Range<usize>) -> Result<Vec<Complex64>> {
+        let first = 2 * self.variables;
+        Ok(self.slots.view().slice(first + range.start..first + range.end)?.read()?.into_owned())
+    }
+
+    pub fn upload_temporaries(&mut self, first: usize, values: &[Complex64]) -> Result<()> {
+        self.upload(2 * self.variables + first, values)
+    }
+
+    fn upload(&mut self, first: usize, values: &[Complex64]) -> Result<()> {
+        let (_current, to) = (self.device.enter()?, self.slots.view().slice(first..first + values.len())?);
+        // SAFETY: the slots have this range. From pageable memory, the driver takes its copy before it returns.
+        unsafe {
+            driver!(cuMemcpyHtoDAsync_v2(
+                to.address(),
+                values.as_ptr().cast(),
+                size_of_val(values),
+                self.device.stream
+            ))
+        }
+    }
+
     /// What the mirror holds now, whatever is still running.
     pub(super) fn peek(&self, index: usize) -> Complex64 {
         assert!(index < self.variables);
@@ -75,18 +99,9 @@ impl Scalars {
         if bytemuck::bytes_of(&self.get(index)?) == bytemuck::bytes_of(&value) {
             return Ok(());
         }
-        let (_current, bytes) = (self.device.enter()?, size_of::<Complex64>());
-        // SAFETY: `get` checked the index and left no kernel writing the mirror. From pageable memory, the
-        // driver takes its copy of `value` before it returns.
-        unsafe {
-            (self.mirror.0 as *mut Complex64).add(index).write(value);
-            driver!(cuMemcpyHtoDAsync_v2(
-                self.address(0) + (index * bytes) as u64,
-                (&raw const value).cast(),
-                bytes,
-                self.device.stream
-            ))
-        }
+        // SAFETY: `get` checked the index and left no kernel writing the mirror.
+        unsafe { (self.mirror.0 as *mut Complex64).add(index).write(value) };
+        self.upload(index, &[value])
     }
 }
 

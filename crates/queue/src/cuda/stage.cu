@@ -25,6 +25,17 @@ template <class T, int N> struct Bundles {
     }
 };
 
+// Likewise N vectors of one system, anywhere.
+template <class T, int N> struct Several {
+    const T* vectors[N];
+
+    __device__ Bundle<T, N> operator[](u32 row) const {
+        Bundle<T, N> bundle;
+        UNROLL for (int i = 0; i < N; i++) bundle.at[i] = vectors[i][row];
+        return bundle;
+    }
+};
+
 template <class V, class T, int N> __device__ inline void add_product(Bundle<T, N>& sum, V value, const Bundle<T, N>& x) {
     UNROLL for (int i = 0; i < N; i++) add_product(sum.at[i], value, x.at[i]);
 }
@@ -49,9 +60,9 @@ template <class How, class W> __device__ inline void leave_warp_share(W* shares,
     if (lane() == 0) shares[threadIdx.x / 32] = share;
 }
 
-template <class How, class W> __device__ inline void leave_block_share(W* partials, const W* shares) {
+template <class How, class W> __device__ inline void leave_block_share(W* partials, const W* shares, bool adds = false) {
     const W share = warp_reduce<How>(lane() < blockDim.x / 32 ? shares[lane()] : W());
-    if (lane() == 0) partials[blockIdx.x] = share;
+    if (lane() == 0) partials[blockIdx.x] = adds ? How::merge(partials[blockIdx.x], share) : share;
 }
 
 // Sets onto[j] to the dot product of column j with the vector. The block that ends last adds up the partials.

@@ -3,6 +3,7 @@
 use std::fmt::{Display, Formatter, Result};
 
 use super::Step;
+use crate::ranks::Exchange;
 use crate::record::expr::{Op, Term};
 use crate::record::statement::{Action, ScalarOp};
 use crate::{Expr, Scalar, Vector};
@@ -20,7 +21,20 @@ impl Display for Printed<'_> {
                     write!(f, "{indent}while {going}\n{}", Printed(body, self.1 + 1))?
                 }
                 Step::Stage(stage) => {
+                    if !stage.meeting.is_empty() {
+                        let sums = stage.meeting.scalars.iter().map(|sum| sum.0.to_string());
+                        let sums: Vec<_> =
+                            sums.chain(stage.meeting.vector.map(|it| it.to_string())).collect();
+                        writeln!(f, "{indent}allreduce {}", list(&sums))?;
+                    }
                     writeln!(f, "{indent}stage of {} rows", stage.rows())?;
+                    for Exchange { halo, x, interior } in stage.exchanges() {
+                        writeln!(
+                            f,
+                            "{indent}  halo: {} ghosts of {x}, behind rows {interior:?}",
+                            halo.ghosts().len()
+                        )?;
+                    }
                     stage.prologue.iter().try_for_each(|op| writeln!(f, "{indent}  {op}"))?;
                     stage
                         .ops

@@ -1,11 +1,14 @@
 //! The planner: cuts a recording into stages, each one pass over one set of rows.
 
 mod display;
+mod meetings;
 pub(crate) mod temporaries;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use crate::record::statement::{Access, Action, RowOp, ScalarOp, Statement};
+use crate::ranks::Exchange;
+use crate::record::statement::{Access, Action, Meeting, RowOp, ScalarOp, Statement};
 use crate::{Scalar, Vector};
 
 pub(crate) use display::Printed;
@@ -29,6 +32,8 @@ pub(crate) enum Step {
 /// prologue is the first to see the results: the one place where blocks, threads or ranks must meet.
 #[derive(Default)]
 pub(crate) struct Stage {
+    /// It comes before the prologue.
+    pub meeting: Meeting,
     pub prologue: Vec<ScalarOp>,
     pub ops: Vec<RowOp>,
 }
@@ -41,7 +46,18 @@ impl Stage {
     /// The scalars that it reads, some more than once.
     pub fn scalars(&self) -> impl Iterator<Item = Scalar> + '_ {
         let in_rows = self.ops.iter().flat_map(|op| op.access().scalars.iter().copied());
-        self.prologue.iter().flat_map(|op| op.access().scalars).chain(in_rows)
+        let met = self.meeting.scalars.iter().map(|sum| sum.0);
+        self.prologue.iter().flat_map(|op| op.access().scalars).chain(in_rows).chain(met)
+    }
+
+    pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        self.ops.iter().filter_map(|op| op.exchange.as_deref())
+    }
+
+    /// The rows that can run before the ghosts arrive, if it exchanges any.
+    pub fn interior(&self) -> Option<Range<usize>> {
+        let interiors = self.exchanges().map(|exchange| exchange.interior.clone());
+        interiors.reduce(|a, b| a.start.max(b.start)..a.end.min(b.end))
     }
 
     /// The vectors that it uses, some more than once.
@@ -70,6 +86,8 @@ impl Stage {
                     && !alone(op)
                     && !races(access, theirs)
                     && !races(theirs, access)
+                    // New ghosts would replace those that it reads.
+                    && op.exchange.as_ref().is_none_or(|new| theirs.gathers.iter().all(|x| x.id != new.x.id))
             })
     }
 }
@@ -85,23 +103,39 @@ pub(crate) fn each_stage<'a>(steps: &'a [Step], visit: &mut impl FnMut(&'a Stage
     }
 }
 
-pub(crate) fn plan(statements: Vec<Statement>, fuse: bool) -> Vec<Step> {
+/// Whether any stage involves other ranks.
+pub(crate) fn communicates(steps: &[Step]) -> bool {
+    let mut found = false;
+    each_stage(steps, &mut |stage| found |= !stage.meeting.is_empty() || stage.interior().is_some());
+    found
+}
+
+/// What a plan is made for.
+#[derive(Clone, Copy)]
+pub(crate) struct Style {
+    pub fuse: bool,
+    pub has_ranks: bool,
+    pub is_gpu: bool,
+}
+
+pub(crate) fn plan(statements: Vec<Statement>, style @ Style { fuse, .. }: Style) -> Vec<Step> {
     let (mut steps, mut run) = (Vec::new(), Run::default());
-    for statement in statements {
+    for statement in if style.has_ranks { meetings::place(statements) } else { statements } {
         match statement {
+            Statement::Meet(meeting) => run.add_meeting(meeting),
             Statement::Scalar(op) => run.add_scalar(op),
             Statement::Rows(op) => run.add_rows(op, fuse),
             Statement::Loop { limit, going, body } => {
-                run.end(&mut steps, fuse);
-                steps.push(Step::Loop { limit, going, body: plan(body, fuse) });
+                run.end(&mut steps, style);
+                steps.push(Step::Loop { limit, going, body: plan(body, style) });
             }
             Statement::Host { active, closure } => {
-                run.end(&mut steps, fuse);
+                run.end(&mut steps, style);
                 steps.push(Step::Host { active, closure });
             }
         }
     }
-    run.end(&mut steps, fuse);
+    run.end(&mut steps, style);
     steps
 }
 
@@ -117,13 +151,8 @@ struct Run {
 impl Run {
     fn add_scalar(&mut self, op: ScalarOp) {
         let access = op.access();
-        let overtakes = |earlier: &ScalarOp| {
-            let is_used =
-                |target| earlier.target() == Some(target) || earlier.access().scalars.contains(&target);
-            access.assigns.is_some_and(|target| target.is_variable() && is_used(target))
-        };
         let waits = self.waits(&access)
-            || self.deferred.iter().any(overtakes)
+            || must_follow(&self.deferred, &access)
             || self.open.ops.iter().any(|other| touches(other.access(), access.writes));
         if waits { &mut self.deferred } else { &mut self.open.prologue }.push(op);
     }
@@ -131,13 +160,20 @@ impl Run {
     fn add_rows(&mut self, op: RowOp, fuse: bool) {
         if op.bundle().is_some() {
             self.drain();
-            return self.closed.push(Stage { prologue: Vec::new(), ops: vec![op] });
+            return self.closed.push(Stage { ops: vec![op], ..Stage::default() });
         }
         let access = op.access();
         while self.waits(access) || !self.open.admits(&op, access) || !(fuse || self.open.ops.is_empty()) {
             self.close();
         }
         self.open.ops.push(op);
+    }
+
+    fn add_meeting(&mut self, meeting: Meeting) {
+        if !self.open.ops.is_empty() || !self.open.meeting.is_empty() {
+            self.close();
+        }
+        self.open.meeting = meeting;
     }
 
     fn waits(&self, access: &Access) -> bool {
@@ -147,7 +183,7 @@ impl Run {
     }
 
     fn close(&mut self) {
-        let next = Stage { prologue: std::mem::take(&mut self.deferred), ops: Vec::new() };
+        let next = Stage { prologue: std::mem::take(&mut self.deferred), ..Stage::default() };
         self.closed.push(std::mem::replace(&mut self.open, next));
     }
 
@@ -155,18 +191,27 @@ impl Run {
     fn drain(&mut self) {
         while !self.open.prologue.is_empty()
             || !self.open.ops.is_empty()
+            || !self.open.meeting.is_empty()
             || self.closed.last().is_some_and(|stage| stage.reductions().next().is_some())
         {
             self.close();
         }
     }
 
-    fn end(&mut self, steps: &mut Vec<Step>, fuse: bool) {
+    fn end(&mut self, steps: &mut Vec<Step>, style: Style) {
         self.drain();
-        if fuse {
+        if style.fuse {
             sink_updates(&mut self.closed);
         }
-        steps.extend(self.closed.drain(..).map(|stage| Step::Stage(Arc::new(stage))));
+        let mut has_partials = false;
+        for stage in self.closed.drain(..) {
+            // A GPU's blocks leave shares, which the next kernel adds up before the ranks can.
+            if style.is_gpu && has_partials && !stage.meeting.is_empty() {
+                steps.push(Step::Stage(Arc::default()));
+            }
+            has_partials = stage.reductions().next().is_some();
+            steps.push(Step::Stage(Arc::new(stage)));
+        }
     }
 }
 
@@ -199,6 +244,12 @@ fn sink_updates(stages: &mut [Stage]) {
             }
         }
     }
+}
+
+/// Whether scalar work would overwrite a variable that one of these operations uses.
+fn must_follow(earlier: &[ScalarOp], access: &Access) -> bool {
+    let uses = |op: &ScalarOp, target| op.target() == Some(target) || op.access().scalars.contains(&target);
+    access.assigns.is_some_and(|target| target.is_variable() && earlier.iter().any(|op| uses(op, target)))
 }
 
 fn touches(access: &Access, vector: Option<Vector>) -> bool {

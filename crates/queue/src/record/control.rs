@@ -49,6 +49,10 @@ impl Recorder {
     pub fn side_by_side(&self, count: usize, body: impl Fn(usize)) {
         let record = |index| self.nested(self.active().into(), || body(index)).into_iter().peekable();
         let mut lists: Vec<_> = (0..count).map(record).collect();
+        // Ranks may record different passes, and must still communicate in one order.
+        if !self.ranks.borrow().is_alone() {
+            lists.drain(..).flatten().for_each(|next| self.push(next));
+        }
         let multiplies = |next: &Statement| matches!(next, Statement::Rows(op) if matches!(op.action, Action::Product(..)));
         while lists.iter_mut().any(|list| list.peek().is_some()) {
             if lists.iter_mut().all(|list| list.peek().is_none_or(multiplies)) {

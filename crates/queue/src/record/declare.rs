@@ -10,20 +10,22 @@ use crate::{Buffer, Element, Kind};
 impl Recorder {
     /// A vector of state.
     pub fn vector(&self, kind: Kind, rows: usize) -> Vector {
-        self.declare(self.status.scope, kind, rows, Source::Zeros)
+        let (whole, rows) = self.share_of(rows);
+        self.zeros(kind, rows, whole)
     }
 
     /// Vectors of state with the type and length of `model`.
     pub fn vectors_like<const N: usize>(&self, model: Vector) -> [Vector; N] {
-        std::array::from_fn(|_| self.vector(model.kind, model.rows))
+        std::array::from_fn(|_| self.zeros(model.kind, model.rows, model.whole))
     }
 
     /// A block of state, with at least one column.
     pub fn block(&self, kind: Kind, rows: usize, cols: usize) -> Block {
+        let (whole, rows) = self.share_of(rows);
         // Columns start on whole transactions, and never a power of two apart, where they share cache sets.
         let stride = (rows.div_ceil(32) | 1).saturating_mul(32);
         let cols = cols.max(1);
-        Block { all: self.vector(kind, stride.saturating_mul(cols)), rows, cols, stride }
+        Block { all: self.zeros(kind, stride.saturating_mul(cols), 0), rows, whole, cols, stride }
     }
 
     /// A scalar of state, complex if `kind` is.
@@ -62,6 +64,10 @@ impl Recorder {
         self.declare(self.status.scope, kind, rows, Source::Lent { writable: true })
     }
 
+    fn zeros(&self, kind: Kind, rows: usize, whole: usize) -> Vector {
+        Vector { whole, ..self.declare(self.status.scope, kind, rows, Source::Zeros) }
+    }
+
     pub(crate) fn temporary(&self, kind: Kind, rows: usize) -> Vector {
         self.declare(self.scope(), kind, rows, Source::Temporary)
     }
@@ -73,7 +79,7 @@ impl Recorder {
 
     fn declare(&self, scope: Scope, kind: Kind, rows: usize, source: Source) -> Vector {
         let mut storage = self.storage.borrow_mut();
-        storage.push(Storage { kind, rows, source });
-        Vector { scope, id: storage.len() - 1, kind, rows, column: None }
+        storage.push(Storage { kind, rows, ghosts: 0, source });
+        Vector { scope, id: storage.len() - 1, kind, rows, whole: 0, column: None }
     }
 }

@@ -15,6 +15,8 @@ pub struct Expr {
     pub(crate) kind: Kind,
     /// None for a scalar.
     pub(crate) rows: Option<usize>,
+    /// As a vector's.
+    pub(crate) whole: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -78,7 +80,7 @@ pub(crate) enum Reduction {
 /// Σ conj(aᵢ)·bᵢ, summed in double precision in a fixed order.
 pub fn dot(a: impl Into<Expr>, b: impl Into<Expr>) -> Expr {
     let (kind, _, operands) = unify([a.into(), b.into()]);
-    Expr { term: Term::Reduce(Reduction::Dot, operands), kind: kind.wide(), rows: None }
+    Expr { term: Term::Reduce(Reduction::Dot, operands), kind: kind.wide(), rows: None, whole: 0 }
 }
 
 /// The Euclidean norm. It is not scaled, so its square must be in range.
@@ -88,7 +90,12 @@ pub fn norm(a: Vector) -> Expr {
 
 /// The largest absolute value, and infinity if any element is not finite.
 pub fn largest(a: impl Into<Expr>) -> Expr {
-    Expr { term: Term::Reduce(Reduction::Largest, Arc::new([a.into()])), kind: Kind::F64, rows: None }
+    Expr {
+        term: Term::Reduce(Reduction::Largest, Arc::new([a.into()])),
+        kind: Kind::F64,
+        rows: None,
+        whole: 0,
+    }
 }
 
 /// `then` where the condition holds, and `otherwise` elsewhere.
@@ -105,7 +112,8 @@ fn unify<const N: usize>(operands: [Expr; N]) -> (Kind, Option<usize>, Arc<[Expr
 
 fn apply<const N: usize>(op: Op, operands: [Expr; N]) -> Expr {
     let (kind, rows, operands) = unify(operands);
-    Expr { term: Term::Apply(op, operands), kind, rows }
+    let whole = operands.iter().map(|operand| operand.whole).max().unwrap_or(0);
+    Expr { term: Term::Apply(op, operands), kind, rows, whole }
 }
 
 impl Expr {
@@ -113,7 +121,12 @@ impl Expr {
         match self.term {
             _ if self.kind == kind => self,
             Term::Constant(_) => Self { kind, ..self },
-            _ => Self { kind, rows: self.rows, term: Term::Apply(Op::Cast, Arc::new([self])) },
+            _ => Self {
+                kind,
+                rows: self.rows,
+                whole: self.whole,
+                term: Term::Apply(Op::Cast, Arc::new([self])),
+            },
         }
     }
 
@@ -130,19 +143,19 @@ impl Expr {
 
 impl From<f64> for Expr {
     fn from(value: f64) -> Self {
-        Self { term: Term::Constant(value), kind: Kind::F64, rows: None }
+        Self { term: Term::Constant(value), kind: Kind::F64, rows: None, whole: 0 }
     }
 }
 
 impl From<Scalar> for Expr {
     fn from(scalar: Scalar) -> Self {
-        Self { term: Term::Scalar(scalar), kind: scalar.kind, rows: None }
+        Self { term: Term::Scalar(scalar), kind: scalar.kind, rows: None, whole: 0 }
     }
 }
 
 impl From<Vector> for Expr {
     fn from(vector: Vector) -> Self {
-        Self { term: Term::Vector(vector), kind: vector.kind, rows: Some(vector.rows) }
+        Self { term: Term::Vector(vector), kind: vector.kind, rows: Some(vector.rows), whole: vector.whole }
     }
 }
 

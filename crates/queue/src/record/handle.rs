@@ -31,7 +31,10 @@ pub struct Vector {
     pub(crate) scope: Scope,
     pub(crate) id: usize,
     pub(crate) kind: Kind,
+    /// Those that this rank holds.
     pub(crate) rows: usize,
+    /// The length that it claims if it is spread over ranks, and otherwise 0. In a statement it is always 0.
+    pub(crate) whole: usize,
     pub(crate) column: Option<Column>,
 }
 
@@ -49,8 +52,19 @@ impl Vector {
         self.kind
     }
 
-    /// The number of elements.
+    /// The number of elements. For a vector that is spread over ranks, it is the length that declares another like
+    /// it: that of the whole, or 16384 if that is more.
     pub fn rows(self) -> usize {
+        self.rows.max(self.whole)
+    }
+
+    /// The same elements as this rank's part of a vector that is spread like `model`.
+    pub fn spread_like(self, model: Self) -> Self {
+        Self { whole: model.whole, ..self }
+    }
+
+    /// The number of elements that this rank holds.
+    pub fn own_rows(self) -> usize {
         self.rows
     }
 }
@@ -60,6 +74,7 @@ impl Vector {
 pub struct Block {
     pub(crate) all: Vector,
     pub(crate) rows: usize,
+    pub(crate) whole: usize,
     pub(crate) cols: usize,
     pub(crate) stride: usize,
 }
@@ -69,6 +84,7 @@ impl Block {
     pub fn column(self, index: Scalar) -> Vector {
         Vector {
             rows: self.rows,
+            whole: self.whole,
             column: Some(Column { index, count: self.cols, stride: self.stride }),
             ..self.all
         }

@@ -4,6 +4,7 @@ mod control;
 mod declare;
 pub(crate) mod expr;
 pub(crate) mod handle;
+mod ranks;
 pub(crate) mod statement;
 mod systems;
 
@@ -12,10 +13,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::machine::HostClosure;
 use crate::memory::Storage;
-use crate::{Error, Kind, Machine, Queue, Result};
+use crate::{Error, Kind, Machine, Queue, Ranks, Result};
 use expr::{Expr, Term, select};
 use handle::{Block, Scalar, Scope, Vector};
-use statement::{Access, Action, RowOp, ScalarOp, Statement};
+use statement::{Access, Action, Meeting, RowOp, ScalarOp, Statement};
 pub use systems::MAX_SYSTEMS;
 pub(crate) use systems::Systems;
 
@@ -36,6 +37,9 @@ pub struct Recorder {
     scopes: Cell<u32>,
     guards: Cell<usize>,
     pub(crate) systems: Cell<Option<Systems>>,
+    pub(crate) ranks: RefCell<Ranks>,
+    /// The length that declares a spread vector now, and this rank's share of it.
+    share: Cell<(usize, usize)>,
     storage: RefCell<Vec<Storage>>,
     closures: RefCell<Vec<HostClosure>>,
     frames: RefCell<Vec<Frame>>,
@@ -63,6 +67,7 @@ pub(crate) struct Recording {
     pub variables: usize,
     pub temporaries: usize,
     pub systems: Option<Systems>,
+    pub ranks: Ranks,
     pub storage: Vec<Storage>,
     pub closures: Vec<HostClosure>,
     pub programs: Vec<Recorded>,
@@ -82,6 +87,8 @@ impl Recorder {
             scopes: Cell::default(),
             guards: Cell::default(),
             systems: Cell::default(),
+            ranks: RefCell::default(),
+            share: Cell::default(),
             storage: RefCell::default(),
             closures: RefCell::default(),
             frames: RefCell::default(),
@@ -113,6 +120,7 @@ impl Recorder {
             variables: self.variables.get(),
             temporaries: self.temporaries.get(),
             systems: self.systems.get(),
+            ranks: self.ranks.into_inner(),
             storage: self.storage.into_inner(),
             closures: self.closures.into_inner(),
             programs: self.programs.into_inner(),
@@ -153,9 +161,9 @@ impl Recorder {
     pub fn value(&self, value: impl Into<Expr>) -> Vector {
         let value = value.into();
         self.require(value.rows.is_some(), || "a vector's formula names no vector".into());
-        let target = self.temporary(value.kind, value.rows.unwrap_or(0));
+        let (target, whole) = (self.temporary(value.kind, value.rows.unwrap_or(0)), value.whole);
         self.set_rows(target, value);
-        target
+        Vector { whole, ..target }
     }
 
     /// A temporary scalar with the formula's present value.
@@ -178,6 +186,13 @@ impl Recorder {
         let fits = (vector.kind, vector.rows, onto.kind) == (block.all.kind, block.rows, vector.kind.wide());
         let apart = onto.id != vector.id && onto.id != block.all.id;
         self.require(fits && apart && onto.rows >= block.cols, || "a projection's operands disagree".into());
+        if block.whole > 0 {
+            // The ranks add their shares up even if this takes no effect, so not in `onto`.
+            let [shares] = self.vectors_like(onto);
+            self.project(shares, Block { whole: 0, ..block }, count, vector);
+            self.push(Statement::Meet(Meeting { vector: Some(shares), ..Meeting::default() }));
+            return self.set(onto, shares);
+        }
         let (onto, vector, count) =
             (self.pinned(onto), self.pinned(vector), self.scalar(count.into().real()));
         self.push_rows(block.rows, Action::Project { onto, block, count, vector });
@@ -215,12 +230,12 @@ impl Recorder {
         self.push_scalar(ScalarOp::Assign(target, value));
     }
 
-    /// The same vector, with a column's index frozen at its present value.
+    /// The vector as a statement names it, with a column's index frozen at its present value.
     pub(crate) fn pinned(&self, mut vector: Vector) -> Vector {
         if let Some(column) = &mut vector.column {
             column.index = self.scalar(column.index.real());
         }
-        vector
+        Vector { whole: 0, ..vector }
     }
 
     /// Records the formula's reductions, and puts their results in their place.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::expr::{Expr, Reduction, Term};
 use super::handle::{Block, Scalar, Vector};
+use crate::ranks::Exchange;
 use crate::row_kernel::AnyKernel;
 use crate::sweep::AnySweep;
 
@@ -22,6 +23,21 @@ pub(crate) enum Statement {
         active: Scalar,
         closure: usize,
     },
+    /// The ranks add up all that is pending.
+    Meet(Meeting),
+}
+
+/// What one allreduce completes: reductions of spread vectors, and a projection's shares.
+#[derive(Default)]
+pub(crate) struct Meeting {
+    pub scalars: Vec<(Scalar, Reduction)>,
+    pub vector: Option<Vector>,
+}
+
+impl Meeting {
+    pub fn is_empty(&self) -> bool {
+        self.scalars.is_empty() && self.vector.is_none()
+    }
 }
 
 pub(crate) enum ScalarOp {
@@ -35,6 +51,7 @@ pub(crate) struct RowOp {
     /// The operation is skipped when this is 0.
     pub active: Scalar,
     pub action: Action,
+    pub exchange: Option<Box<Exchange>>,
     /// Planning asks for it again and again.
     access: Box<Access>,
 }
@@ -55,6 +72,14 @@ pub(crate) struct Call {
     pub count: Option<Scalar>,
     /// Whether one walk over the values serves all systems. It then has a stage to itself, with no scalar work.
     pub is_bundled: bool,
+}
+
+impl Call {
+    /// Whether one walk over the values can serve both.
+    pub fn shares_walk(&self, other: &Self) -> bool {
+        let matrix = |call: &Self| (Arc::as_ptr(&call.kernel).addr(), call.inputs[0], call.inputs[1].kind, call.count);
+        self.kernel.can_bundle() && matrix(self) == matrix(other)
+    }
 }
 
 /// A sweep with its operands.
@@ -138,6 +163,22 @@ impl RowOp {
         }
     }
 
+    /// Makes it wait for a vector's ghosts, whose owners must have finished that vector.
+    pub fn await_ghosts(&mut self, exchange: Exchange) {
+        self.access.gathers.push(exchange.x);
+        self.exchange = Some(exchange.into());
+    }
+
+    /// Its result, if that is only this rank's share of a reduction.
+    pub fn spread_reduction(&self) -> Option<(Scalar, Reduction)> {
+        match &self.action {
+            Action::Reduce(target, how, operands) if operands.iter().any(|it| it.whole > 0) => {
+                Some((*target, *how))
+            }
+            _ => None,
+        }
+    }
+
     pub fn access(&self) -> &Access {
         &self.access
     }
@@ -168,6 +209,6 @@ impl RowOp {
                 access.writes = Some(onto);
             }
         }
-        Self { rows, active, action, access: access.with_column_indices().into() }
+        Self { rows, active, action, exchange: None, access: access.with_column_indices().into() }
     }
 }
