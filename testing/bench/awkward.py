@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import scipy.sparse as sp
 from numpy.random import Generator
 from suite import diffusion, finite_volumes, lognormal_field

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Time every operation on awkward matrices, beside a peer, and list the worst gaps.
 
-The CPU's peers are PETSc and SciPy, all on one core, and a GPU's is CuPy. Solvers are called from Python, set-up
-included, and the rest through the command. What no peer has stands beside the products that it needs.
+The CPU's peers are PETSc and SciPy, all on one core, and a GPU's is CuPy. Solvers are called from Python,
+set-up included, and the rest through the command. What no peer has stands beside the products that it needs.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -69,7 +70,7 @@ def through_the_command(args: Any, a: Any, rival: Any, folder: Path) -> Iterator
 def through_python(args: Any, a: Any, rival: Any) -> Iterator[Timing]:
     def solve(**options: Any) -> None:
         with contextlib.suppress(reticulite.NotConverged):
-            reticulite.solve(*rival.given, **where, **options)
+            reticulite.solve(rival.given[0], rival.given[1], **where, **options)
 
     def fixed(name: str, method: str, precond: str, products: int) -> Timing:
         ours = fastest(lambda: solve(solver=method, precond=precond, rtol=0, maxiter=ITERATIONS))
@@ -80,7 +81,7 @@ def through_python(args: Any, a: Any, rival: Any) -> Iterator[Timing]:
             else (name, ours, BOUND, ITERATIONS * products * product)
         )
 
-    where = {"device": args.device, "threads": 1}
+    where: dict[str, Any] = {"device": args.device, "threads": 1}
     is_hermitian, product = abs(a - a.T).max() <= 1e-14 * abs(a).max(), rival.product(np.float64)
     usual = "cg" if is_hermitian else "gmres"
     theirs = rival.solve(usual, "amg", 1e-8, 1000)
@@ -100,13 +101,13 @@ def through_python(args: Any, a: Any, rival: Any) -> Iterator[Timing]:
     for precond in ("jacobi", "ilu", "amg"):
         options, matrix = {"solver": usual, "precond": precond, **where}, rival.given[0]
         solver = reticulite.Solver(matrix, **options)
-        anew = fastest(lambda: reticulite.Solver(matrix, **options))  # noqa: B023
+        anew = fastest(partial(reticulite.Solver, matrix, **options))
         yield (
             f"new values, {precond}",
-            fastest(lambda: solver.update_values(matrix.data)),
+            fastest(partial(solver.update_values, matrix.data)),
             "a new set-up",
             anew,
-        )  # noqa: B023
+        )
 
 
 def summarise(rows: list[dict[str, Any]]) -> None:

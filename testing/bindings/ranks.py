@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-import reticulite
 from conftest import assert_solves, general, wave
 from mpi4py import MPI
+
+import reticulite
 
 comm = MPI.COMM_WORLD
 a, b = general(30, np.complex128), wave(900, np.complex128)

@@ -24,7 +24,7 @@ pub fn with_ranks<R>(work: impl FnOnce(&Ranks) -> Result<R>) -> Result<R> {
         use anyhow::Context;
         use reticulite::mpi::{ranks, rsmpi};
         let (universe, _) =
-            rsmpi::initialize_with_threading(rsmpi::Threading::Funneled).context("cannot start MPI")?;
+            rsmpi::initialize_with_threading(rsmpi::Threading::Serialized).context("cannot start MPI")?;
         return work(&ranks(&universe.world())?);
     }
     work(&Ranks::default())

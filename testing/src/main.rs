@@ -5,6 +5,7 @@ mod convert;
 mod eig;
 mod info;
 mod input;
+mod interrupt;
 mod launch;
 mod matlab;
 mod output;
@@ -71,6 +72,7 @@ fn main() -> ExitCode {
             None => error.exit(),
         },
     };
+    interrupt::watch(matches!(&arguments.command, Command::Compare(compare) if compare.is_worker()));
     let outcome = match arguments.command {
         Command::Eig(arguments) => eig::run(&arguments),
         Command::Solve(arguments) => {

@@ -3,12 +3,27 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use reticulite_queue::ensure;
 use tempfile::NamedTempFile;
 
 use crate::Result;
 use crate::error::invalid;
+
+/// The files that have been begun. Those that are done are no longer there.
+static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn drafts() -> MutexGuard<'static, Vec<PathBuf>> {
+    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes unfinished files, for a process that is about to end. No other is begun while the result lives.
+pub fn discard_drafts() -> impl Sized {
+    let drafts = drafts();
+    drafts.iter().for_each(|path| _ = fs::remove_file(path));
+    drafts
+}
 
 /// What an output path leads to.
 pub enum Destination {
@@ -82,9 +97,12 @@ fn draft(path: &Path) -> Result<NamedTempFile> {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
         Err(cause) => return Err(cause.into()),
     };
+    let mut begun = drafts();
+    begun.retain(|path| path.exists());
     let draft =
         tempfile::Builder::new().prefix(".reticulite-").make_in(folder(path), |path| File::create_new(path));
     let draft = draft.map_err(|cause| unwritable(folder(path), cause))?;
+    begun.push(draft.path().into());
     if let Some(permissions) = permissions {
         draft.as_file().set_permissions(permissions)?;
     }

@@ -24,7 +24,7 @@ mod plain;
 mod text;
 
 pub use contents::{Columns, Contents, System, Vectors};
-pub use destination::Destination;
+pub use destination::{Destination, discard_drafts};
 pub use error::{Error, Result};
 pub use input::{read, read_columns, read_rows, read_rows_of_columns};
 pub use output::{check_matrix_output, check_output, keeps_rhs, write, write_columns, write_columns_from};

@@ -18,7 +18,7 @@ const CACHE_LINE: usize = 64;
 #[cfg(target_os = "linux")]
 const HUGE_PAGE: usize = 2 << 20;
 
-/// Refuses `bytes` that the host, or this process's cgroup, cannot back.
+/// Refuses `bytes` that the host cannot back, or that this process's cgroup or `ulimit -v` forbids.
 ///
 /// Linux grants such requests and kills the process once it touches them, so allocating is no check.
 pub fn check_host_memory(what: &str, bytes: u128) -> Result<()> {
@@ -40,8 +40,27 @@ pub(crate) fn free_bytes() -> u128 {
     if system.total_memory() == 0 {
         u128::MAX
     } else {
-        allowed.min(system.available_memory() + system.free_swap()).into()
+        allowed
+            .min(system.available_memory() + system.free_swap())
+            .min(free_addresses().unwrap_or(u64::MAX))
+            .into()
     }
+}
+
+#[cfg(target_os = "linux")]
+fn free_addresses() -> Option<u64> {
+    let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a live local.
+    let is_limited =
+        unsafe { libc::getrlimit64(libc::RLIMIT_AS, &mut limit) } == 0 && limit.rlim_cur != u64::MAX;
+    let (mut system, own) = (System::new(), sysinfo::get_current_pid().ok().filter(|_| is_limited)?);
+    system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[own]), false);
+    Some(limit.rlim_cur.saturating_sub(system.process(own)?.virtual_memory()))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn free_addresses() -> Option<u64> {
+    None
 }
 
 /// Memory that was dropped, and is kept because mapping new pages can cost more than the work done in them.

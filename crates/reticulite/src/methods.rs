@@ -1,5 +1,10 @@
 //! What each method is called, what it needs, and which function records it.
 
+use std::sync::LazyLock;
+
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
+
 use crate::krylov::{self, Method, System};
 use crate::queue::Recorder;
 use crate::{Options, SolverChoice};
@@ -22,9 +27,14 @@ impl Options {
 
 impl SolverChoice {
     pub(crate) fn name(self) -> &'static str {
-        let names = "auto cg fcg bicgstab gmres fgmres minres direct pipecg cocg bicg qmr cgs tfqmr bicgstabl idr gcrodr \
-                     bombardment lsqr lsmr jacobi ba iterref";
-        names.split(' ').nth(self as usize).unwrap_or_default()
+        static WORDS: LazyLock<Vec<(SolverChoice, Option<PossibleValue>)>> = LazyLock::new(|| {
+            SolverChoice::value_variants().iter().map(|it| (*it, it.to_possible_value())).collect()
+        });
+        WORDS
+            .iter()
+            .find(|word| word.0 == self)
+            .and_then(|word| word.1.as_ref())
+            .map_or("", PossibleValue::get_name)
     }
 
     /// Whether it takes the matrix to be Hermitian, and needs a preconditioner that is also definite.

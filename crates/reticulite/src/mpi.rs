@@ -1,4 +1,4 @@
-//! [`Ranks`] from an MPI communicator. MPI is called only from the thread that calls reticulite.
+//! [`Ranks`] from an MPI communicator. Below `MPI_THREAD_SERIALIZED`, only the thread that calls reticulite calls MPI.
 
 use std::ffi::{CStr, c_int};
 use std::mem::MaybeUninit;
@@ -129,6 +129,10 @@ unsafe impl Communicator for Mpi {
             let query = libloading::os::unix::Library::this().get::<unsafe extern "C" fn() -> c_int>(QUERY);
             query.is_ok_and(|query| query() == 1)
         }
+    }
+
+    fn takes_any_thread(&self) -> bool {
+        rsmpi::environment::threading_support() >= rsmpi::Threading::Serialized
     }
 
     fn allreduce(&self, numbers: &mut [f64], how: Combine) {

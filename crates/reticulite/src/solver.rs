@@ -80,9 +80,9 @@ struct Transpose<T: Element> {
 /// Makes the matrix with new values from the one with the old.
 type Renew<'a, T> = &'a dyn Fn(&Queue, &Csr<T, Device>) -> queue::Result<Csr<T, Device>>;
 
-/// MPI must be called from the caller's thread.
+/// On one of the queue's threads, if MPI allows.
 fn set_up_on<T: Element, R: Send>(queue: &Queue, a: &Csr<T, Device>, work: impl FnOnce() -> R + Send) -> R {
-    if a.distribution().is_some() { work() } else { among_workers(queue, a.rows(), work) }
+    if a.ranks().takes_any_thread() { among_workers(queue, a.rows(), work) } else { work() }
 }
 
 fn refusal(cause: &str) -> Error {

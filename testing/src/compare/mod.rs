@@ -55,6 +55,12 @@ pub struct Arguments {
     sweep: Sweep,
 }
 
+impl Arguments {
+    pub fn is_worker(&self) -> bool {
+        self.worker.is_some()
+    }
+}
+
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let Arguments { task, sweep, .. } = arguments;
     let (sources, methods) = (Source::parse_all(&task.matrices)?, sweep.methods(task)?);

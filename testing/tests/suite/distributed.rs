@@ -91,8 +91,8 @@ fn block(ranks: &Ranks, rows: usize) -> Range<usize> {
     let weight = |rank: usize| if rank == 1 && ranks.count() > 2 { 0 } else { rank + 2 };
     let start =
         |rank| rows * (0..rank).map(weight).sum::<usize>() / (0..ranks.count()).map(weight).sum::<usize>();
-    let [first, end] = [ranks.rank(), ranks.rank() + 1]
-        .map(|rank| start(rank) - start(rank) % if rows % 2 == 0 { 2 } else { 1 });
+    let [first, end] =
+        [ranks.rank(), ranks.rank() + 1].map(|rank| start(rank) - start(rank) % (2 - rows % 2));
     first..end
 }
 
@@ -302,7 +302,7 @@ fn values_spaces_and_columns_are_spread(queue: &Queue, ranks: &Ranks) -> Outcome
     }
 
     // Smoothing cannot damp this vector, which is far from constant.
-    let sign = |i: usize| (if i % 3 == 0 { -1.0 } else { 1.0 }) * (1.0 + i as f64 / 500.0);
+    let sign = |i: usize| (if i.is_multiple_of(3) { -1.0 } else { 1.0 }) * (1.0 + i as f64 / 500.0);
     let twisted = mapped(&grid, |i, j, value| value / sign(i) / sign(j));
     let near_nullspace = Some(VectorSource::Vectors(columns(1, own.clone().map(sign).collect())));
     let options = Options { near_nullspace, .."--precond amg".parse()? };

@@ -51,6 +51,7 @@ mod pitfalls;
 mod preconditioners;
 mod public;
 mod recorder;
+mod repeatable;
 mod singular;
 mod solvers;
 mod systems;

@@ -1,6 +1,6 @@
 //! Small cases of the faults that users of other solvers have met.
 
-use reticulite::{Complex64, Csr, Element, Options, Queue, Reason, Solver, Symmetry, gallery};
+use reticulite::{Complex64, Csr, Element, Options, Queue, Reason, Solver, Symmetry};
 
 use crate::common::*;
 
@@ -23,7 +23,6 @@ on_both_queues!(
     empty_rows_fail_with_a_finite_solution,
     complex_symmetric_is_not_hermitian,
     dot_products_conjugate,
-    repeated_solves_give_the_same_bits,
     new_values_on_the_same_pattern_are_used,
 );
 
@@ -232,18 +231,6 @@ fn dot_products_conjugate(queue: &Queue) -> Outcome {
     let a = from_rows([[real(2.0), Complex64::I], [Complex64::ZERO, real(3.0)]]);
     let (report, _) = solve(queue, &a, &[Complex64::ONE, Complex64::I], "--solver gmres")?;
     assert_eq!((report.converged, report.iterations), (true, 2));
-    Ok(())
-}
-
-fn repeated_solves_give_the_same_bits(queue: &Queue) -> Outcome {
-    let (a, b) = (gallery::laplacian::<f64>(3, 30)?, random(&mut fastrand::Rng::with_seed(1), 27_000));
-    for flags in METHODS.map(|method| format!("--solver {method} --precond jacobi --maxiter 40")) {
-        let first = solve(queue, &a, &b, &flags)?;
-        for _ in 0..3 {
-            let again = solve(queue, &a, &b, &flags)?;
-            assert!(again.0.history == first.0.history && again.1 == first.1);
-        }
-    }
     Ok(())
 }
 

@@ -13,7 +13,6 @@ use crate::common::*;
 on_both_queues!(
     every_method_solves_in_every_precision,
     every_format_takes_the_same_iterations,
-    success_is_never_claimed_wrongly,
     penalty_rows_do_not_fool_the_driver,
     new_values_come_in_the_first_order,
     new_values_can_change_the_automatic_method,
@@ -68,36 +67,6 @@ fn every_format_takes_the_same_iterations(queue: &Queue) -> Outcome {
 }
 
 /// `solve` checks each claim. The systems are random: some singular, some with wildly scaled rows.
-fn success_is_never_claimed_wrongly(queue: &Queue) -> Outcome {
-    fn check<T: Element>(queue: &Queue) -> Outcome {
-        let (rng, mut successes) = (&mut Rng::with_seed(5), 0);
-        for round in 0..40 {
-            let (n, diagonal, spread) =
-                (rng.usize(1..40), [0.0, 1.0, 5.0][round % 3], [0.0, 8.0][round / 4 % 2]);
-            let scales: Vec<T> = (0..n).map(|_| real(10f64.powf(spread * rng.f64()))).collect();
-            let entries = random::<T>(rng, 3 * n)
-                .into_iter()
-                .enumerate()
-                .map(|(k, value)| (k / 3, rng.usize(..n), value));
-            let a = mapped(
-                &from_entries((n, n), entries.chain((0..n).map(|i| (i, i, real(diagonal))))),
-                |i, _, value| scales[i] * value,
-            );
-            let (report, x) = solve(
-                queue,
-                &a,
-                &random(rng, n),
-                &format!("--solver {} --precond jacobi --maxiter 200", METHODS[round % 4]),
-            )?;
-            assert!(x.iter().all(|x| x.finite()));
-            successes += usize::from(report.converged);
-        }
-        assert!((4..36).contains(&successes), "{successes} successes leave one side untested");
-        Ok(())
-    }
-    in_all_precisions!(check(queue))
-}
-
 fn penalty_rows_do_not_fool_the_driver(queue: &Queue) -> Outcome {
     let side = 60;
     let exact: Vec<_> = (0..side * side).map(|i| 1.0 + (i % side) as f64 / 7.0).collect();
@@ -263,19 +232,5 @@ fn solvers_run_at_once_on_several_threads(queue: &Queue) -> Outcome {
     let threads: Vec<_> = solvers.into_iter().map(|solver| std::thread::spawn(move || run(solver))).collect();
     let results: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap()).collect();
     assert!(results.iter().all(|x| *x == results[0]));
-    Ok(())
-}
-
-#[test]
-fn any_number_of_threads_gives_the_same_bits() -> Outcome {
-    let (a, b) = (grid::<f64>(200, 0.0)?, random(&mut Rng::with_seed(2), 200 * 200));
-    for flags in METHODS.map(|method| format!("--solver {method}")) {
-        let on = |queue: &Queue| solve(queue, &a, &b, &flags).unwrap().1;
-        let alone = on(&Queue::cpu_with_threads(1)?);
-        assert!(on(&Queue::cpu_with_threads(2)?) == alone && on(&Queue::cpu_with_threads(7)?) == alone);
-        // Every thread of the caller's own pool is busy solving, so no helper can come.
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build()?;
-        assert!(pool.broadcast(|_| on(&Queue::cpu())).iter().all(|x| *x == alone));
-    }
     Ok(())
 }

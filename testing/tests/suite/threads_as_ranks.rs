@@ -49,6 +49,10 @@ unsafe impl Communicator for Post {
         true
     }
 
+    fn takes_any_thread(&self) -> bool {
+        true
+    }
+
     fn allreduce(&self, numbers: &mut [f64], how: Combine) {
         let shares = self.trade(|_| numbers.to_vec());
         let merge = |a: f64, b: f64| if how == Combine::Sum { a + b } else { a.max(b) };

@@ -31,12 +31,19 @@ impl<T: Element> Entries<T> {
     pub fn arrays(
         &self,
         rows: usize,
-        row: impl Fn(u64) -> Option<usize> + Clone,
+        row: impl Fn(u64) -> Option<usize>,
         columns: Numbering,
     ) -> Result<CsrArrays<T>> {
-        let entries = self.places.iter().zip(&self.values);
-        let entries = entries.filter_map(move |(&[i, j], &value)| Some((row(i)?, columns.local(j)?, value)));
-        CsrArrays::assemble((rows, columns.len()), entries, Symmetry::Full)
+        let mut entries = Vec::with_capacity(self.values.len());
+        let mut values = self.values.iter();
+        for run in self.places.chunk_by(|a, b| a[0] == b[0]) {
+            let (row, run) = (row(run[0][0]), run.iter().zip(&mut values));
+            entries.extend(
+                run.filter_map(|(place, &value)| Some((row? as u32, columns.local(place[1])? as u32, value))),
+            );
+        }
+        let widened = entries.iter().map(|&(i, j, value)| (i as usize, j as usize, value));
+        CsrArrays::assemble((rows, columns.len()), widened, Symmetry::Full)
     }
 }
 

@@ -53,8 +53,12 @@ impl<'a> Numbering<'a> {
     /// The ghosts, with those among these columns.
     pub fn joined(self, columns: impl Iterator<Item = u64>) -> Vec<u64> {
         let own = self.owners.block(self.owners.ranks().rank());
-        let mut ghosts: Vec<_> =
-            columns.filter(|column| !own.contains(column)).chain(self.ghosts.iter().copied()).collect();
+        // Neighbouring rows repeat their columns, so a small table of the latest spares most of the sorting.
+        let mut latest = [u64::MAX; 4096];
+        let is_new = |&column: &u64| {
+            !own.contains(&column) && std::mem::replace(&mut latest[column as usize % 4096], column) != column
+        };
+        let mut ghosts: Vec<_> = columns.filter(is_new).chain(self.ghosts.iter().copied()).collect();
         ghosts.sort_unstable();
         ghosts.dedup();
         ghosts

@@ -378,7 +378,8 @@ impl Writer<'_> {
         let (kind, count) = (partners[0].1.kind.name(), partners.len());
         if let [(active, target, _)] = partners[..] {
             let inputs = call.inputs.map(|input| self.pointer(input)).join(", ");
-            let count = call.count.map_or("~0ull".into(), |count| format!("clamped({}, ~0ull)", self.scalar(count)));
+            let count =
+                call.count.map_or("~0ull".into(), |count| format!("clamped({}, ~0ull)", self.scalar(count)));
             let operands = format!("Operands<{}, {kind}>{{{inputs}, {count}}}", call.inputs[0].kind.name());
             let (active, target) = (self.scalar(active), self.element(target));
             return format!("if ({active}) {target}[0] = {kernel}.sum(first + lane(), {operands});\n");

@@ -36,6 +36,8 @@ pub unsafe trait Communicator: Send + Sync {
     fn place_on_machine(&self) -> (usize, usize);
     /// Whether messages may be in a GPU's memory.
     fn reaches_devices(&self) -> bool;
+    /// Whether any thread may call it, one at a time.
+    fn takes_any_thread(&self) -> bool;
     /// Combines each number over the ranks, to the same bits on all.
     fn allreduce(&self, numbers: &mut [f64], how: Combine);
     /// Gives each rank its word, and returns the one that each has for this.
@@ -75,6 +77,7 @@ pub struct Ranks(Option<Arc<Group>>);
 
 struct Group {
     communicator: Box<dyn Communicator>,
+    place: (usize, usize),
     /// The rank and the error that a check found, which all ranks are now returning. Later checks only repeat it.
     failure: Mutex<Option<(usize, String)>>,
     traffic: [AtomicU64; 3],
@@ -84,8 +87,13 @@ impl Ranks {
     /// The ranks of a communicator that nothing else uses.
     pub fn new(communicator: impl Communicator + 'static) -> Self {
         let communicator: Box<dyn Communicator> = Box::new(communicator);
-        let group = Group { communicator, failure: Mutex::default(), traffic: Default::default() };
-        Self((group.communicator.place().1 > 1).then(|| group.into()))
+        let group = Group {
+            place: communicator.place(),
+            communicator,
+            failure: Mutex::default(),
+            traffic: Default::default(),
+        };
+        Self((group.place.1 > 1).then(|| group.into()))
     }
 
     fn communicator(&self) -> Option<&dyn Communicator> {
@@ -93,13 +101,14 @@ impl Ranks {
     }
 
     /// This process's number, from 0.
+    #[inline]
     pub fn rank(&self) -> usize {
-        self.communicator().map_or(0, |it| it.place().0)
+        self.0.as_ref().map_or(0, |group| group.place.0)
     }
 
     /// How many there are.
     pub fn count(&self) -> usize {
-        self.communicator().map_or(1, |it| it.place().1)
+        self.0.as_ref().map_or(1, |group| group.place.1)
     }
 
     /// Whether there is only this one.
@@ -110,6 +119,11 @@ impl Ranks {
     /// This process's number among the ranks on its machine, and how many those are.
     pub fn place_on_machine(&self) -> (usize, usize) {
         self.communicator().map_or((0, 1), Communicator::place_on_machine)
+    }
+
+    /// Whether collective calls may come from another thread than the caller's.
+    pub fn takes_any_thread(&self) -> bool {
+        self.communicator().is_none_or(Communicator::takes_any_thread)
     }
 
     /// What this rank has communicated since the ranks were made.

@@ -41,16 +41,19 @@ impl Partition {
     }
 
     /// A rank's rows.
+    #[inline]
     pub fn block(&self, rank: usize) -> Range<u64> {
         self.starts[rank]..self.starts[rank + 1]
     }
 
     /// This rank's first row.
+    #[inline]
     pub fn first(&self) -> u64 {
         self.starts[self.ranks.rank()]
     }
 
     /// How many rows this rank has.
+    #[inline]
     pub fn own(&self) -> usize {
         (self.block(self.ranks.rank()).end - self.first()) as usize
     }

@@ -77,7 +77,8 @@ pub(crate) struct Call {
 impl Call {
     /// Whether one walk over the values can serve both.
     pub fn shares_walk(&self, other: &Self) -> bool {
-        let matrix = |call: &Self| (Arc::as_ptr(&call.kernel).addr(), call.inputs[0], call.inputs[1].kind, call.count);
+        let matrix =
+            |call: &Self| (Arc::as_ptr(&call.kernel).addr(), call.inputs[0], call.inputs[1].kind, call.count);
         self.kernel.can_bundle() && matrix(self) == matrix(other)
     }
 }
