@@ -30,7 +30,11 @@ class Petsc:
         petsc.Options().insertString(import_module("petsc_peer").PRECONDITIONERS["boomeramg-aggressive"])
         petsc.Options().delValue("pc_type")
         self.given, self.matrix, self.b = (a, b), a, petsc.Vec().createWithArray(b)
-        self.a = petsc.Mat().createAIJ(a.shape, csr=(a.indptr, a.indices, a.data))
+        self.a = self.converted()
+
+    def converted(self) -> Any:
+        a = self.matrix
+        return self.petsc.Mat().createAIJ(a.shape, csr=(a.indptr, a.indices, a.data))
 
     def wait(self) -> None:
         pass
@@ -47,7 +51,7 @@ class Petsc:
 
         def run() -> None:
             ksp, x = self.petsc.KSP().create(), self.b.duplicate()
-            ksp.setOperators(self.a)
+            ksp.setOperators(self.converted())
             ksp.setType(kind)
             ksp.getPC().setType(self.PRECONDITIONERS[precond])
             ksp.setNormType(1 if kind == "minres" else 2)

@@ -12,7 +12,7 @@ if(NOT TARGET reticulite::reticulite)
   set_target_properties(reticulite::static PROPERTIES
     IMPORTED_LOCATION "${_reticulite}/lib/libreticulite.a"
     INTERFACE_INCLUDE_DIRECTORIES "${_reticulite}/include"
-    INTERFACE_LINK_LIBRARIES "pthread;dl;m")
+    INTERFACE_LINK_LIBRARIES "pthread;dl;m;@MPI@")
 endif()
 
 # A compiled module suits one compiler only, so each project builds its own.

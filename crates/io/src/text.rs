@@ -14,7 +14,7 @@ use crate::error::invalid;
 use crate::limits::{LONGEST_LINE, grow};
 use crate::numbers::Fields;
 
-/// The bytes read at a time.
+/// The most bytes read at a time. The first batches are smaller, as zeroing one takes longer than a small file does.
 const BATCH: usize = 2 << 20;
 /// The bytes of a batch that one thread parses at a time.
 const PIECE: usize = 64 << 10;
@@ -34,18 +34,20 @@ pub struct Text<'a> {
 struct Batches<'a> {
     reader: Box<dyn Read + 'a>,
     unfinished_line: Vec<u8>,
+    size: usize,
 }
 
 impl Batches<'_> {
     /// Replaces `batch` with the next lines. It is left empty at the end of the file.
     fn read(&mut self, batch: &mut Vec<u8>) -> Result<()> {
-        let mut start = self.unfinished_line.len();
-        batch.resize(start + BATCH, 0);
+        let (mut start, size) = (self.unfinished_line.len(), self.size);
+        batch.resize(start + size, 0);
         batch[..start].copy_from_slice(&self.unfinished_line);
         self.unfinished_line.clear();
         loop {
             let length = fill(&mut self.reader, &mut batch[start..])?;
-            if length < BATCH {
+            self.size = if length < size { size } else { BATCH.min(4 * size) };
+            if length < size {
                 batch.truncate(start + length);
                 return Ok(());
             }
@@ -57,7 +59,7 @@ impl Batches<'_> {
             }
             start = batch.len();
             ensure!(start <= LONGEST_LINE, "a line is longer than the limit of {} MiB", LONGEST_LINE >> 20);
-            batch.resize(start + BATCH, 0);
+            batch.resize(start + size, 0);
         }
     }
 }
@@ -65,7 +67,7 @@ impl Batches<'_> {
 impl<'a> Text<'a> {
     pub fn new(reader: impl Read + 'a) -> Result<Self> {
         let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        let mut batches = Batches { reader: Box::new(decoder), unfinished_line: Vec::new() };
+        let mut batches = Batches { reader: Box::new(decoder), unfinished_line: Vec::new(), size: PIECE / 2 };
         let mut batch = Vec::new();
         batches.read(&mut batch)?;
         Ok(Self { batches, batch, position: 0, line: (0, 0..0) })

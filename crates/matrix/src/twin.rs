@@ -119,10 +119,12 @@ pub fn each_job(count: usize, visit: &(dyn Fn(usize) + Sync)) {
 /// Runs a set-up on one of the queue's threads if it has passes to share, as only from there a parallel pass
 /// starts without waiting for a thread to wake.
 pub fn among_workers<R: Send>(queue: &Queue, rows: usize, work: impl FnOnce() -> R + Send) -> R {
-    if queue.location() != Location::Host || rows < JOB_ROWS {
-        return work();
+    match queue.location() {
+        Location::Cuda(_) => work(),
+        // A queue with threads of its own would wake one for each pass.
+        Location::Host if rows < JOB_ROWS => queue.install(work),
+        Location::Host => queue.install(|| rayon::scope(|_| work())),
     }
-    queue.install(|| rayon::scope(|_| work()))
 }
 
 /// Calls `visit` for each row, on all threads.

@@ -53,19 +53,19 @@ class Solver:
         **options: Any,
     ) -> None:
         self._ranks = ranks_of(comm)
-        self._set_up(A, None, M=M, P=P, symmetry=symmetry, **options)
+        self._set_up(A, [], M=M, P=P, symmetry=symmetry, **options)
 
     @collective
     def _set_up(
-        self, A: Any, b: Array | None, M: Any = None, P: Any = None, symmetry: str = "full", **options: Any
+        self, A: Any, known: list[Any], M: Any = None, P: Any = None, symmetry: str = "full", **options: Any
     ) -> None:
         """A right-hand side, if one is known, has a say in the type and the device."""
         A = to_sparse("A", A)
         library, dtype = NUMPY, type_of("A", A)
         if self._ranks and is_operator(A):
             raise ValueError("with comm, A must have entries, not be an operator")
-        if b is not None:
-            library, b = find("b", b)
+        for given in known:
+            library, b = find("b", given)
             dtype = np.promote_types(dtype, element_type("b", library.dtype(b)))
         if library.gpu is not None and str(options.get("device") or "auto").lower() == "auto":
             options["device"] = f"cuda:{library.gpu}"
@@ -193,5 +193,5 @@ def solve(A: Any, b: Any, x0: Any = None, **options: Any) -> Result:
     arguments = {name: options.pop(name) for name in PER_SOLVE if name in options}
     if arguments.get("callback") is not None:
         options["mixed"] = "off"
-    solver._set_up(A, b, **options)
+    solver._set_up(A, [b], **options)
     return solver.solve(b, x0, **arguments)

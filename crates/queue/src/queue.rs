@@ -1,5 +1,6 @@
 //! The handle to a device.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -82,10 +83,25 @@ impl Queue {
             (1..=MAX_THREADS).contains(&threads),
             "the thread count is {threads}, not 1 to {MAX_THREADS}"
         );
-        let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+        // Starting threads takes longer than a small solve, so the last pool is used again once it is idle.
+        thread_local!(static LAST: RefCell<Option<(u32, Arc<ThreadPool>)>> = const { RefCell::new(None) });
+        let process = std::process::id();
+        let pool = match LAST.take() {
+            // A forked process has the pool without its threads.
+            Some((owner, pool)) if owner != process => {
+                std::mem::forget(pool);
+                None
+            }
+            last => last
+                .map(|last| last.1)
+                .filter(|pool| Arc::strong_count(pool) == 1 && pool.current_num_threads() == threads),
+        };
+        let pool =
+            pool.map_or_else(|| ThreadPoolBuilder::new().num_threads(threads).build().map(Arc::new), Ok);
         let pool =
             pool.map_err(|cause| Error::Unavailable(format!("cannot start {threads} threads: {cause}")))?;
-        Ok(Self { device: None, pool: Some(Arc::new(pool)) })
+        LAST.set(Some((process, pool.clone())));
+        Ok(Self { device: None, pool: Some(pool) })
     }
 
     /// The CUDA device with this ordinal. All queues of a device share one stream.

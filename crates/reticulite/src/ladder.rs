@@ -14,6 +14,9 @@ const CHEAP: f64 = 3e3;
 const AFFORDABLE: f64 = 1e5;
 const BEARABLE: f64 = 1e7;
 
+/// Up to this many long rows are constraints or lumped parts around a mesh, which mixes no faster for them.
+const BORDERS: usize = 16;
+
 /// One method to try.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Rung {
@@ -90,7 +93,7 @@ pub(crate) fn ladder<T: Element>(
     let candidates = [
         (a.rows() <= SMALL, direct(CHEAP, "the matrix is small")),
         (
-            one_sign && multigrid::has_hubs(queue, a)?,
+            one_sign && multigrid::hubs(queue, a)? > BORDERS,
             iterative(Jacobi, 1000, "the matrix has hubs, and such graphs mix quickly"),
         ),
         (

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
@@ -160,7 +161,8 @@ const PRECONDITIONER: &str = "Preconditioner";
 
 impl Default for Options {
     fn default() -> Self {
-        Self::parse_from([""; 0])
+        static DEFAULT: LazyLock<Options> = LazyLock::new(|| Options::parse_from([""; 0]));
+        DEFAULT.clone()
     }
 }
 
@@ -182,7 +184,14 @@ impl Options {
             let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default().trim();
             queue::Error::Invalid(crate::magma::replacement(&error).unwrap_or_else(|| cause.into()))
         };
-        let matches = Self::command().disable_help_flag(true).try_get_matches_from(words);
+        // Building the parser takes longer than a small solve.
+        static PARSER: LazyLock<Mutex<clap::Command>> =
+            LazyLock::new(|| Options::command().disable_help_flag(true).into());
+        let words: Vec<OsString> = words.into_iter().map(Into::into).collect();
+        if words.is_empty() {
+            return Ok(Self::default());
+        }
+        let matches = PARSER.lock().unwrap_or_else(PoisonError::into_inner).try_get_matches_from_mut(words);
         let options = matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(invalid)?;
         options.validate().map(|()| options)
     }

@@ -71,12 +71,10 @@ pub(crate) fn joined(
             rows.into_iter().map(|row| search.reach(row, &mut seen, &mut columns)).collect();
         (lengths, columns)
     };
-    // A sample refuses a level that would not fit, before the search takes that memory.
+    // A sample refuses a level that would not fit, before the search takes that memory. No hub stands for others.
     let stride = (n / 200) | 1;
-    check_host_memory(
-        "the fill",
-        8 * stride as u128 * list((0..n).step_by(stride).collect()).1.len() as u128,
-    )?;
+    let sample = (0..n).step_by(stride).filter(|&row| search.graph.range(row).len() <= search.hub);
+    check_host_memory("the fill", 8 * stride as u128 * list(sample.collect()).1.len() as u128)?;
     let parts: Vec<_> =
         queue.install(|| (0..n).into_par_iter().chunks(JOB_ROWS.max(n / 64)).map(list).collect());
     let (mut offsets, mut columns) = (vec![0], Vec::new());

@@ -87,11 +87,11 @@ impl<T: Element> Multigrid<T> {
         let (queue, ranks) = (q.queue(), a.ranks());
         ensure!(a.rows() == a.own_cols(), "a {} × {} matrix has no coarse levels", a.rows(), a.cols());
         queue.expect("the matrix", a.location())?;
-        let (has_hubs, block) = survey(queue, a)?;
+        let (hubs, block) = survey(queue, a)?;
         // Smoothing the aggregates pays where its products are cheap beside the solves that they shorten.
         let is_large = ranks.any(a.entries() > LARGE_ON_GPU)?;
         let is_costly = settings.solves < 3 && (queue.location() == Location::Host || is_large);
-        let is_plain = has_hubs
+        let is_plain = hubs > 0
             || (modes.is_none() && settings.may_vary && settings.hermitian && (is_costly || block > 1));
         let mut coarsening = settings.coarsening.unwrap_or(if is_plain {
             Coarsening::Aggregation

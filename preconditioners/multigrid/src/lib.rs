@@ -17,7 +17,7 @@ use reticulite_queue::{Element, Twin};
 pub use hierarchy::Multigrid;
 pub use modes::{MAX_MODES, Modes};
 pub use settings::{Coarsening, Cycle, Settings, Smoother};
-pub use strength::has_hubs;
+pub use strength::hubs;
 
 const WHAT: &str = "the multigrid hierarchy";
 

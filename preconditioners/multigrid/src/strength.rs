@@ -18,9 +18,9 @@ pub(crate) fn hub_length<T: Element>(a: &Csr<T, Device>) -> usize {
     64 + 16 * a.entries() / a.rows().max(1)
 }
 
-fn has_longer(rows: Rows, length: usize) -> bool {
+fn count_longer(rows: Rows, length: usize) -> u64 {
     let ends = rows.offsets.get(1..).unwrap_or_default().iter();
-    simd!(ends.zip(rows.offsets).map(|(end, start)| end - start).fold(0, u64::max)) > length as u64
+    simd!(ends.zip(rows.offsets).map(|(end, start)| u64::from(end - start > length as u64)).sum())
 }
 
 /// How much an entry couples its row to another.
@@ -41,7 +41,7 @@ pub(crate) fn strong<T: Element>(
 ) -> Result<Csr<T, Device>> {
     let (rows, values, hub) =
         (a.layout().host(), a.stored_values().host().unwrap_or_default(), hub_length(a));
-    let has_hubs = has_longer(rows, hub);
+    let has_hubs = count_longer(rows, hub) > 0;
     let list = |row: usize, output: &mut Output<T>| {
         let (columns, values) = (rows.columns(row), &values[rows.range(row)]);
         let diagonal = rows.find(row, row).map(|entry| entry - rows.range(row).start);
@@ -88,8 +88,8 @@ pub(crate) fn strong<T: Element>(
     Ok(couplings?.spread_like(a))
 }
 
-/// Whether the matrix has hubs, and how many neighbouring rows belong to one node, going by their columns.
-pub(crate) fn survey<T: Element>(queue: &Queue, a: &Csr<T, Device>) -> Result<(bool, usize)> {
+/// How many hubs the matrix has, and how many neighbouring rows belong to one node, going by their columns.
+pub(crate) fn survey<T: Element>(queue: &Queue, a: &Csr<T, Device>) -> Result<(usize, usize)> {
     // At index 0 the hubs. At a size, the rows that differ from the one before inside a block of that size.
     let (mut counts, n, hub, rows) =
         (Buffer::<u64>::zeros(queue, WHAT, 7)?, a.rows(), hub_length(a), a.layout().host());
@@ -97,7 +97,7 @@ pub(crate) fn survey<T: Element>(queue: &Queue, a: &Csr<T, Device>) -> Result<(b
     let rust = || {
         let counts = counts.host_mut()?;
         let ends = |row| (rows.range(row).len(), rows.columns(row).first(), rows.columns(row).last());
-        counts[0] = has_longer(rows, hub).into();
+        counts[0] = count_longer(rows, hub);
         for row in (stride..n).step_by(stride).filter(|&row| ends(row) != ends(row - 1)) {
             BLOCK_SIZES.iter().for_each(|&size| counts[size] += u64::from(row % size != 0));
         }
@@ -107,10 +107,14 @@ pub(crate) fn survey<T: Element>(queue: &Queue, a: &Csr<T, Device>) -> Result<(b
     unsafe { queue.twin(twin::<T>("survey", n), &words![words, stride], rust)? };
     let (own, total) = (counts.to_vec()?, a.row_owners().total());
     // No node may span two ranks.
-    let differing = |size: usize| if size > 0 && n % size > 0 { total } else { own[size] as usize * stride };
+    let differing = |size: usize| match size {
+        0 => own[0] as usize,
+        _ if n % size > 0 => total,
+        _ => own[size] as usize * stride,
+    };
     let counts = a.ranks().combine(Combine::Sum, [0, 1, 2, 3, 4, 5, 6].map(|size| differing(size) as f64))?;
     let fits = |&size: &usize| total >= 2 * size && 8 * (counts[size] as usize) < total;
-    Ok((counts[0] > 0.0, BLOCK_SIZES.into_iter().find(fits).unwrap_or(1)))
+    Ok((counts[0] as usize, BLOCK_SIZES.into_iter().find(fits).unwrap_or(1)))
 }
 
 /// The matrix of absolute values.
@@ -127,7 +131,7 @@ pub(crate) fn moduli<T: Element>(queue: &Queue, a: &Csr<T, Device>) -> Result<Cs
     Ok(Csr::from_layout(a.layout(), values)?.spread_like(a))
 }
 
-/// Whether some rows are far longer than most, as in a network with hubs.
-pub fn has_hubs<T: Element>(queue: &Queue, a: &Csr<T, Device>) -> Result<bool> {
+/// How many rows are far longer than most, as a network's hubs are.
+pub fn hubs<T: Element>(queue: &Queue, a: &Csr<T, Device>) -> Result<usize> {
     queue.expect("the matrix", a.location()).and_then(|()| Ok(survey(queue, a)?.0))
 }
