@@ -46,7 +46,7 @@ enum Command {
     Info(info::Arguments),
     /// Write a matrix in the format that an extension names: .mtx, .petsc or .npz, then .gz or .bz2 if wanted
     Convert(convert::Arguments),
-    /// Time an operation in each format, and check it against a reference
+    /// Time a sparse operation in each format, or a dense routine, and check it against a reference
     #[command(args_override_self = true)]
     Test(tester::Arguments),
 }
@@ -64,7 +64,7 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == "solve") && launch::given_rank() > Some(0) {
         output::silence();
     }
-    let arguments = match Arguments::try_parse() {
+    let arguments = match Arguments::try_parse_from(tester::respell(std::env::args_os())) {
         Ok(arguments) => arguments,
         Err(error) => match reticulite::magma::replacement(&error) {
             Some(advice) => return ExitCode::from(complain(&anyhow::anyhow!(advice)) as u8),

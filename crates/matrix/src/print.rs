@@ -2,9 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use reticulite_queue::{Element, Location, Queue, Result};
+use reticulite_queue::{Element, Result};
 
-use crate::{Convertible, Csr, Matrix};
+use crate::dense::queue_at;
+use crate::{Convertible, Csr, DenseView, Matrix};
 
 /// A matrix with no more rows or columns than this is printed as a table.
 const TABLE: usize = 12;
@@ -13,14 +14,7 @@ const LISTED: usize = 20;
 
 impl<T: Element, F: Convertible, L> Display for Matrix<T, F, L> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let on_host = || -> Result<Csr<T>> {
-            let queue = if let Location::Cuda(ordinal) = self.location() {
-                Queue::cuda(ordinal)?
-            } else {
-                Queue::cpu()
-            };
-            self.to_csr(&queue)?.to_host()
-        };
+        let on_host = || -> Result<Csr<T>> { self.to_csr(&queue_at(self.location())?)?.to_host() };
         write!(f, "{self:?}")?;
         let a = match on_host() {
             Ok(a) => a,
@@ -46,5 +40,15 @@ impl<T: Element, F: Convertible, L> Display for Matrix<T, F, L> {
         cells.iter().try_for_each(|row| {
             writeln!(f).and_then(|()| row.iter().try_for_each(|cell| write!(f, "  {cell:>width$}")))
         })
+    }
+}
+
+/// Prints a copy on the host.
+impl<T: Element> Display for DenseView<'_, T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.to_host() {
+            Ok(a) => a.fmt(f),
+            Err(error) => write!(f, "a matrix on {}, which cannot be read: {error}", self.location()),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The one error type that callers handle.
 
-use crate::{Report, io, queue};
+use crate::{Report, dense, io, queue};
 
 /// Why a call failed.
 ///
@@ -26,6 +26,15 @@ pub enum Error {
     /// A file cannot be read or written.
     #[error(transparent)]
     File(#[from] io::Error),
+    /// A dense routine met a matrix that it cannot work on.
+    #[error(transparent)]
+    Dense(dense::Error),
+}
+
+impl From<dense::Error> for Error {
+    fn from(error: dense::Error) -> Self {
+        if let dense::Error::Queue(error) = error { Self::Queue(error) } else { Self::Dense(error) }
+    }
 }
 
 /// The result of a call to reticulite.

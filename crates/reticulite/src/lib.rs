@@ -53,6 +53,7 @@ pub use options::Options;
 pub use preconditioner::Preconditioner;
 pub use report::{Report, Times};
 pub use request::{Observer, Part, Request};
+pub use reticulite_dense as dense;
 pub use solver::Solver;
 pub use {
     reticulite_direct as direct, reticulite_eigen as eigen, reticulite_gallery as gallery,

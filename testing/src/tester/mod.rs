@@ -1,6 +1,7 @@
 //! `reticulite test`: times an operation in each format, and checks it against an independent reference.
 
 mod cusparse;
+mod dense;
 mod flags;
 mod operations;
 mod peer;
@@ -18,15 +19,24 @@ use reticulite::queue::{self, with_kind};
 use reticulite::{DeviceChoice, Element, Options, Precision, Queue};
 use serde_json::json;
 
+pub use self::dense::respell;
 use crate::input::Source;
 use crate::output::{print_line, remark};
 use crate::{Status, for_each};
 
 #[derive(clap::Args)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    disable_help_subcommand = true
+)]
+#[command(subcommand_value_name = "ROUTINE", subcommand_help_heading = "Dense routines")]
 pub struct Arguments {
-    /// The operation
-    #[arg(value_enum, ignore_case = true)]
-    operation: Operation,
+    #[command(subcommand)]
+    dense: Option<dense::Tester>,
+    /// The sparse operation
+    #[arg(required = true, value_enum, ignore_case = true)]
+    operation: Option<Operation>,
     /// A matrix file, or LAPLACE2D n, or LAPLACE3D n
     #[arg(required = true, value_name = "MATRIX")]
     matrices: Vec<OsString>,
@@ -181,7 +191,7 @@ impl Table<'_> {
         }
         print_line(json!({
             "matrix": self.source.to_string(),
-            "operation": name_of(self.arguments.operation),
+            "operation": self.arguments.operation.map(name_of),
             "device": self.queue.location().to_string(),
             "format": format,
             "case": case,
@@ -198,12 +208,15 @@ impl Table<'_> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
+    if let Some(tester) = &arguments.dense {
+        return tester.run();
+    }
     let &Arguments { device, threads, precision, .. } = arguments;
     let options = Options { device, threads, precision, ..arguments.shared.0.clone() };
     options.validate().and_then(|()| options.queue(0))?;
     let is_csr = |format: &Format| *format == Format::Csr;
     anyhow::ensure!(
-        arguments.operation != Operation::Spgemm || arguments.format.iter().all(is_csr),
+        arguments.operation != Some(Operation::Spgemm) || arguments.format.iter().all(is_csr),
         "spgemm multiplies CSR matrices only"
     );
     for_each(&Source::parse_all(&arguments.matrices)?, |source| {
@@ -217,8 +230,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
             }
             let mut table = Table { arguments, source, queue, options: &options, limit: if kind.is_double() { 1e-10 } else { 1e-4 }, passed: true };
             let run = match arguments.operation {
-                Operation::Trisolve => triangular::run,
-                Operation::Precond => preconditioners::run,
+                Some(Operation::Trisolve) => triangular::run,
+                Some(Operation::Precond) => preconditioners::run,
                 _ => operations::run,
             };
             run(&mut table, &a).map(|()| table.passed)

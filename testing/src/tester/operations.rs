@@ -23,16 +23,16 @@ pub(super) fn run<T: Element>(table: &mut Table, host: &Csr<T>) -> Result<()> {
         .flatten();
     let bench = Bench { queue, host, a: host.to_device(queue)?, peer, arguments };
     match arguments.operation {
-        Operation::Spmv => bench.products(table, "Ax", Vectors::RowMajor(1)),
-        Operation::Spmm => arguments.columns(48).into_iter().try_for_each(|count| {
+        Some(Operation::Spmv) => bench.products(table, "Ax", Vectors::RowMajor(1)),
+        Some(Operation::Spmm) => arguments.columns(48).into_iter().try_for_each(|count| {
             bench.products(table, &format!("{count} by rows"), Vectors::RowMajor(count))?;
             bench.products(table, &format!("{count} by columns"), Vectors::ColumnMajor(count))
         }),
-        Operation::Spgemm if host.rows() == host.cols() => {
+        Some(Operation::Spgemm) if host.rows() == host.cols() => {
             bench.sparse_products(table, "A*A", host)?;
             bench.sparse_products(table, "A*P", &gallery::prolongator(host)?)
         }
-        Operation::Spgemm => bench.sparse_products(table, "A*A^T", &host.transpose(&Queue::cpu())?),
+        Some(Operation::Spgemm) => bench.sparse_products(table, "A*A^T", &host.transpose(&Queue::cpu())?),
         _ => bench.transposes(table),
     }
 }

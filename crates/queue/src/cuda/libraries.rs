@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// Adds folders in which to look for NVRTC and cuSPARSE. It counts only before their first use.
+/// Adds folders in which to look for NVRTC, cuSPARSE, cuBLAS and cuSOLVER. It counts only before their first use.
 pub fn add_library_folders(folders: impl IntoIterator<Item = PathBuf>) {
     FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).extend(folders);
 }

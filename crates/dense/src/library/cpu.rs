@@ -1,0 +1,231 @@
+//! The operations on the CPU, through faer.
+
+use std::ops::Range;
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt;
+use faer::linalg::evd::{self, ComputeEigenvectors};
+use faer::linalg::lu::partial_pivoting;
+use faer::linalg::matmul::triangular::BlockStructure::{self, *};
+use faer::linalg::qr::col_pivoting;
+use faer::linalg::svd::bidiag;
+use faer::linalg::{matmul, triangular_solve};
+use faer::{Accum, Conj, MatMut, MatRef, Par};
+use reticulite_matrix::twin::each_job;
+use reticulite_queue::{Complex64, Element, Queue, with_kind};
+
+use super::{Library, Side, Triangular};
+use crate::block::{Block, Triangle, Work};
+use crate::entries::Rule;
+use crate::{Error, RankUpdate, Result};
+
+/// Multiply-adds below which threads cost more than they save.
+const WORTH_SHARING: usize = 1 << 21;
+/// The rows of a Hermitian product that one job makes.
+const JOB_ROWS: usize = 96;
+
+pub(super) struct Faer<'a>(pub &'a Queue);
+
+fn read<'a, T: Element>(a: Block<'a>) -> MatRef<'a, T> {
+    assert!(a.kind == T::KIND);
+    // SAFETY: by the rules of blocks it is on the host, and nothing writes it during the operation.
+    unsafe { MatRef::from_raw_parts(a.pointer(), a.rows, a.cols, a.down as isize, a.across as isize) }
+}
+
+fn write<'a, T: Element>(a: Block<'a>) -> MatMut<'a, T> {
+    // SAFETY: by the rules of blocks it may be written, and overlaps no other operand.
+    unsafe { read(a).const_cast() }
+}
+
+fn conj(a: Block) -> Conj {
+    if a.is_conjugated { Conj::Yes } else { Conj::No }
+}
+
+fn threads_for(a: Block, depth: usize) -> Par {
+    let is_small = (a.rows * a.cols).saturating_mul(depth) < WORTH_SHARING;
+    if is_small || rayon::current_num_threads() == 1 { Par::Seq } else { Par::rayon(0) }
+}
+
+/// C = αAB, or that plus C, within the structure of each.
+fn structured(parts: [(Block, BlockStructure); 3], adds: bool, alpha: Complex64, par: Par) {
+    let [(c, of_c), (a, of_a), (b, of_b)] = parts;
+    let accumulate = if adds { Accum::Add } else { Accum::Replace };
+    with_kind!(c.kind, T => matmul::triangular::matmul_with_conj(
+        write::<T>(c), of_c, accumulate, read::<T>(a), of_a, conj(a), read::<T>(b), of_b, conj(b), alpha.cast(), par
+    ));
+}
+
+/// The same operation with the triangle on the left, and whether it is then lower.
+fn on_the_left<'a>(side: Side, t: Triangular<'a>, x: Block<'a>) -> (Block<'a>, bool, Block<'a>) {
+    let (a, x) = if side == Side::Left { (t.block, x) } else { (t.block.transposed(), x.transposed()) };
+    (a, (t.stored == Triangle::Lower) != a.is_transposed, x)
+}
+
+impl Faer<'_> {
+    fn on(&self) -> &dyn Library {
+        self
+    }
+
+    /// faer's reflectors are I − vvᴴ/τ, with an infinite τ for the identity.
+    fn invert(taus: Block) {
+        with_kind!(taus.kind, T => write::<T>(taus).col_mut(0).iter_mut().for_each(|tau| *tau = tau.parts().0.recip().cast()));
+    }
+}
+
+impl Library for Faer<'_> {
+    fn queue(&self) -> &Queue {
+        self.0
+    }
+
+    fn product(&self, c: Block, adds: bool, alpha: f64, a: Block, b: Block) -> Result<()> {
+        structured([c, a, b].map(|block| (block, Rectangular)), adds, alpha.into(), threads_for(c, a.cols));
+        Ok(())
+    }
+
+    fn multiply_hermitian(&self, x: Block, a: Block, u: Block) -> Result<()> {
+        each_job(a.rows.div_ceil(JOB_ROWS), &|job| {
+            let (first, end) = (job * JOB_ROWS, a.rows.min((job + 1) * JOB_ROWS));
+            let (x, diagonal) = ((x.part(first..end, ..), Rectangular), a.part(first..end, first..end));
+            let terms = [
+                (a.part(first..end, ..first), Rectangular, 0..first),
+                (diagonal, TriangularLower, first..end),
+                (diagonal.adjoint(), StrictTriangularUpper, first..end),
+                (a.part(end.., first..end).adjoint(), Rectangular, end..a.rows),
+            ];
+            for (index, (part, structure, rows)) in terms.into_iter().enumerate() {
+                let u = (u.part(rows, ..), Rectangular);
+                structured([x, (part, structure), u], index > 0, Complex64::ONE, Par::Seq);
+            }
+        });
+        Ok(())
+    }
+
+    fn subtract_hermitian(&self, a: Block, left: Block, right: Block) -> Result<()> {
+        let (n, right) = (a.cols, right.adjoint());
+        let parts =
+            [(a.part(..n, ..), TriangularLower), (left.part(..n, ..), Rectangular), (right, Rectangular)];
+        structured(parts, true, -Complex64::ONE, threads_for(a, left.cols));
+        self.on().subtract(a.part(n.., ..), left.part(n.., ..), right)
+    }
+
+    fn rank_update(&self, update: &RankUpdate, a: Block, b: Option<Block>, c: Block) -> Result<()> {
+        let &RankUpdate { triangle, alpha, beta, hermitian, .. } = update;
+        let structure = if triangle == Triangle::Lower { TriangularLower } else { TriangularUpper };
+        let make_real = || {
+            for j in (0..c.rows).filter(|_| hermitian && c.kind.is_complex()) {
+                with_kind!(c.kind, T => write::<T>(c)[(j, j)] = read::<T>(c)[(j, j)].cast::<f64>().cast());
+            }
+        };
+        make_real();
+        if beta != Complex64::ZERO && beta != Complex64::ONE {
+            self.on().map(c.lower(triangle), c.lower(triangle), Rule::ScaleLower(beta))?;
+        }
+        let add = |left: Block, right: Block, adds, alpha| {
+            let (left, right) = (update.operand(left), update.operand(right).in_form(update.mirror()));
+            let parts = [(c, structure), (left, Rectangular), (right, Rectangular)];
+            structured(parts, adds, alpha, threads_for(c, left.cols));
+        };
+        add(a, b.unwrap_or(a), beta != Complex64::ZERO, alpha);
+        b.inspect(|&b| add(b, a, true, if hermitian { alpha.conj() } else { alpha }));
+        make_real();
+        Ok(())
+    }
+
+    fn solve_triangular(&self, side: Side, t: Triangular, x: Block) -> Result<()> {
+        let (a, is_lower, x) = on_the_left(side, t, x);
+        with_kind!(x.kind, T => {
+            let solve = match (is_lower, t.is_unit) {
+                (true, true) => triangular_solve::solve_unit_lower_triangular_in_place_with_conj,
+                (true, false) => triangular_solve::solve_lower_triangular_in_place_with_conj,
+                (false, true) => triangular_solve::solve_unit_upper_triangular_in_place_with_conj,
+                (false, false) => triangular_solve::solve_upper_triangular_in_place_with_conj,
+            };
+            solve(read::<T>(a), conj(a), write::<T>(x), threads_for(x, a.rows));
+        });
+        Ok(())
+    }
+
+    fn multiply_triangular(&self, side: Side, t: Triangular, x: Block) -> Result<()> {
+        let old = self.on().copy_of(x)?;
+        let ((a, is_lower, x), (.., old)) = (on_the_left(side, t, x), on_the_left(side, t, old.all()));
+        let structure = if t.is_unit { UnitTriangularLower } else { TriangularLower };
+        let a = (a, if is_lower { structure } else { structure.transpose() });
+        structured([(x, Rectangular), a, (old, Rectangular)], false, Complex64::ONE, threads_for(x, x.rows));
+        Ok(())
+    }
+
+    fn lu(&self, a: Block) -> Result<Vec<usize>> {
+        let (mut order, mut places, par) = (vec![0usize; a.rows], vec![0; a.rows], threads_for(a, a.cols));
+        with_kind!(a.kind, T => {
+            let space = partial_pivoting::factor::lu_in_place_scratch::<usize, T>(a.rows, a.cols, par, Default::default());
+            let stack = &mut MemBuffer::new(space);
+            partial_pivoting::factor::lu_in_place(write::<T>(a), &mut order, &mut places, par, MemStack::new(stack), Default::default());
+        });
+        // faer gives the rows' final order, from which the exchanges follow.
+        let (mut rows, mut places): (Vec<_>, Vec<_>) = (0..a.rows).map(|row| (row, row)).unzip();
+        let exchange = |step: usize| {
+            let other = places[order[step]];
+            places[rows[step]] = other;
+            rows.swap(step, other);
+            other
+        };
+        Ok((0..a.rows.min(a.cols)).map(exchange).collect())
+    }
+
+    fn cholesky(&self, a: Block, triangle: Triangle) -> Result<Option<usize>> {
+        let par = threads_for(a, a.cols);
+        with_kind!(a.kind, T => {
+            let stack = &mut MemBuffer::new(llt::factor::cholesky_in_place_scratch::<T>(a.rows, par, Default::default()));
+            let outcome = llt::factor::cholesky_in_place(write::<T>(a.lower(triangle)), Default::default(), par, MemStack::new(stack), Default::default());
+            Ok(outcome.err().map(|llt::factor::LltError::NonPositivePivot { index }| index))
+        })
+    }
+
+    /// faer's own QR passes over a column that nearly depends on earlier ones, at an error of 16mε.
+    fn qr(&self, a: Block, taus: Block) -> Result<()> {
+        crate::householder::recursive_qr(self, a, taus)
+    }
+
+    fn pivoted_qr(&self, a: Block, taus: Block, _: f64) -> Result<Vec<usize>> {
+        let (mut order, mut places, par) = (vec![0usize; a.cols], vec![0; a.cols], threads_for(a, a.cols));
+        with_kind!(a.kind, T => {
+            let space = col_pivoting::factor::qr_in_place_scratch::<usize, T>(a.rows, a.cols, 1, par, Default::default());
+            let (stack, taus) = (&mut MemBuffer::new(space), write::<T>(taus.transposed()));
+            col_pivoting::factor::qr_in_place(write::<T>(a), taus, &mut order, &mut places, par, MemStack::new(stack), Default::default());
+        });
+        Self::invert(taus);
+        Ok(order)
+    }
+
+    fn bidiagonalize(&self, a: Block, left_taus: Block, right_taus: Block) -> Result<()> {
+        let (taus, par) = ([left_taus, right_taus.part(..a.cols - 1, ..)], threads_for(a, a.cols));
+        with_kind!(a.kind, T => {
+            let stack = &mut MemBuffer::new(bidiag::bidiag_in_place_scratch::<T>(a.rows, a.cols, par, Default::default()));
+            let [left, right] = taus.map(|taus| write::<T>(taus.transposed()));
+            bidiag::bidiag_in_place(write::<T>(a), left, right, par, MemStack::new(stack), Default::default());
+        });
+        taus.into_iter().for_each(Self::invert);
+        Ok(())
+    }
+
+    fn eigen(&self, a: Block, triangle: Triangle, wanted: Range<usize>, vectors: bool) -> Result<Vec<f64>> {
+        let (n, par, on) = (a.rows, threads_for(a, a.cols), self.on());
+        let values = on.work(a.kind, n, 1)?;
+        let all = vectors.then(|| Work::zeros(self.0, a.kind, n, n)).transpose()?;
+        let job = if vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
+        if triangle == Triangle::Upper {
+            on.mirror(a, triangle)?;
+        }
+        with_kind!(a.kind, T => {
+            let space = evd::self_adjoint_evd_scratch::<T>(n, job, par, Default::default());
+            self.0.check_memory("faer's work space", space.size_bytes() as u128)?;
+            let mut space = MemBuffer::new(space);
+            let (stack, values) = (MemStack::new(&mut space), write::<T>(values.all()).col_mut(0));
+            let all = all.as_ref().map(|all| write::<T>(all.all()));
+            evd::self_adjoint_evd(read::<T>(a), values.as_diagonal_mut(), all, par, stack, Default::default())
+        })
+        .map_err(|_| Error::NotConverged)?;
+        all.map_or(Ok(()), |all| on.copy(a.part(.., ..wanted.len()), all.part(.., wanted.clone())))?;
+        Ok(on.download(values.part(wanted, ..))?.iter().map(|value| value.re).collect())
+    }
+}
