@@ -7,6 +7,7 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
 pub mod arguments;
+pub mod dense;
 pub mod eigenpairs;
 pub mod inverse;
 pub mod matrix;

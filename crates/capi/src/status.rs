@@ -38,6 +38,8 @@ thread_local!(static MESSAGE: RefCell<CString> = RefCell::default());
 fn status_of(error: &Error) -> reticulite_status {
     match error {
         Error::NotConverged(_) => RETICULITE_NOT_CONVERGED,
+        Error::Dense(reticulite::dense::Error::NotConverged) => RETICULITE_NOT_CONVERGED,
+        Error::Dense(_) => RETICULITE_INVALID,
         Error::File(_) => RETICULITE_BAD_FILE,
         Error::Queue(queue::Error::Invalid(_)) => RETICULITE_INVALID,
         Error::Queue(queue::Error::Unavailable(_)) => RETICULITE_UNAVAILABLE,

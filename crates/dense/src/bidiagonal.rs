@@ -29,7 +29,7 @@ pub fn bidiagonalize<T: Element>(queue: &Queue, a: DenseViewMut<T>) -> Result<Bi
 
 fn reduce(queue: &Queue, given: Block) -> Result<Bidiagonal> {
     with_library(queue, given, |on| {
-        on.expect_finite("A", given, None)?;
+        let scale = on.normalize(given, on.expect_finite("A", given, None)?)?;
         let copy = (given.rows < given.cols).then(|| on.copy_of(given.adjoint())).transpose()?;
         let a = copy.as_ref().map_or(given, Work::all);
         let (left, n) = (Reflectors::for_columns(on, a, 0)?, a.cols);
@@ -52,7 +52,7 @@ fn reduce(queue: &Queue, given: Block) -> Result<Bidiagonal> {
                 .inspect(|&&entry| right_phases[j + 1] = phase(phase(entry).conj() * left_phases[j]));
         }
         let [diagonal, off_diagonal] =
-            [diagonal, beside].map(|entries| entries.iter().map(|x| x.norm()).collect());
+            [diagonal, beside].map(|entries| entries.iter().map(|x| x.norm() / scale).collect());
         Ok(Bidiagonal { diagonal, off_diagonal, sides: [(left, left_phases), (right, right_phases)] })
     })
 }

@@ -159,6 +159,16 @@ impl dyn Library + '_ {
         self.map(other, other.adjoint(), Rule::Mirror)
     }
 
+    /// Multiplies A by a power of two, which it returns, if its `largest` entry is far from 1. That keeps squares
+    /// finite, and faer's tolerances assume a norm of at least 1.
+    pub fn normalize(&self, a: Block, largest: f64) -> Result<f64> {
+        if (0.5..1e6).contains(&largest) {
+            return Ok(1.0);
+        }
+        let scale = crate::householder::unit_scale(largest);
+        self.map(a, a, Rule::Scale(scale)).map(|()| scale)
+    }
+
     /// The entries on the host, column by column.
     pub fn download(&self, a: Block) -> Result<Vec<Complex64>> {
         let bytes = self.copy_of(a)?.bytes.to_vec()?;

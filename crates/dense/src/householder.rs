@@ -1,11 +1,15 @@
 //! Householder reflectors, I − τvvᴴ: making them, and applying them in blocks.
 
+use std::marker::PhantomData;
+
+use pulp::{Arch, Simd, WithSimd};
 use reticulite_matrix::{DenseView, DenseViewMut, Form};
-use reticulite_queue::{Complex64, Element, Queue, ensure, simd, with_kind};
+use reticulite_queue::{Complex64, Element, Queue, ensure, with_kind};
 
 use crate::Result;
 use crate::block::{BLOCK_SOURCE, Block, Triangle, Work, pieces};
 use crate::entries::Rule;
+use crate::lanes::{Lanes, add_multiple, dot};
 use crate::library::{Library, Side, Triangular, with_library};
 
 pub(crate) const HOUSEHOLDER_SOURCE: &[&str] = &[BLOCK_SOURCE, include_str!("householder.cu")];
@@ -17,31 +21,12 @@ pub(crate) fn unit_scale(size: f64) -> f64 {
     2f64.powi(-size.log2().floor().clamp(-1000.0, 1000.0) as i32)
 }
 
-/// xᴴy
-#[inline(always)]
-pub(crate) fn dot<T: Element>(x: &[T], y: &[T]) -> T {
-    let ((x, x_rest), (y, y_rest), mut sums) = (x.as_chunks::<16>(), y.as_chunks::<16>(), [T::zero(); 16]);
-    for (x, y) in x.iter().zip(y) {
-        (0..16).for_each(|lane| sums[lane] += x[lane].conjugate() * y[lane]);
-    }
-    for width in [8, 4, 2, 1] {
-        (0..width).for_each(|lane| sums[lane] += sums[lane + width]);
-    }
-    x_rest.iter().zip(y_rest).fold(sums[0], |sum, (x, &y)| sum + x.conjugate() * y)
-}
-
-/// y += αx
-#[inline(always)]
-pub(crate) fn add_multiple<T: Element>(y: &mut [T], alpha: T, x: &[T]) {
-    y.iter_mut().zip(x).for_each(|(y, &x)| *y += alpha * x);
-}
-
 /// Turns x into the v whose reflector's adjoint takes it to (β, 0, …). Returns τ and the real β.
 #[inline(always)]
-pub(crate) fn make_reflector<T: Element>(x: &mut [T]) -> (T, T) {
-    let (mut scale, mut tail) = (1.0, dot(&x[1..], &x[1..]).parts().0);
+pub(crate) fn make_reflector<T: Lanes, S: Simd>(simd: S, x: &mut [T]) -> (T, T) {
+    let (mut scale, mut tail) = (1.0, dot(simd, &x[1..], &x[1..]).parts().0);
     // Squares may have overflowed or vanished.
-    if !(1e-24..1e24).contains(&tail) || x[0].modulus() > 1e100 {
+    if !(1e-24..1e24).contains(&tail) || x[0].cast::<Complex64>().l1_norm() > 1e100 {
         scale = unit_scale(x.iter().fold(0.0, |largest, entry| entry.modulus().max(largest)));
         x.iter_mut().for_each(|entry| *entry = (entry.cast::<Complex64>() * scale).cast());
         tail = x[1..].iter().map(|entry| entry.cast::<Complex64>().norm_sqr()).sum();
@@ -56,20 +41,26 @@ pub(crate) fn make_reflector<T: Element>(x: &mut [T]) -> (T, T) {
     (((beta - head) / beta).cast(), (beta / scale).cast())
 }
 
-/// # Safety
-/// Both blocks are on the host, and their rules hold.
-#[inline(always)]
-unsafe fn factor_panel<T: Element>(a: Block, taus: Block) {
-    // SAFETY: the caller's promise, and the columns borrowed at once differ.
-    unsafe {
-        for (j, stored) in taus.column::<T>(0).iter_mut().enumerate() {
-            let v = &mut a.column::<T>(j)[j..];
-            let (tau, beta) = make_reflector(v);
-            for other in j + 1..a.cols {
-                let x = &mut a.column(other)[j..];
-                add_multiple(x, -tau.conjugate() * dot(v, x), v);
+/// A matrix on the host and its τ, to be factored column by column.
+struct Panel<'a, T>(Block<'a>, Block<'a>, PhantomData<T>);
+
+impl<T: Lanes> WithSimd for Panel<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self(a, taus, _) = self;
+        // SAFETY: the rules of blocks hold, and the columns borrowed at once differ.
+        unsafe {
+            for (j, stored) in taus.column::<T>(0).iter_mut().enumerate() {
+                let v = &mut a.column::<T>(j)[j..];
+                let (tau, beta) = make_reflector(simd, v);
+                for other in j + 1..a.cols {
+                    let x = &mut a.column(other)[j..];
+                    add_multiple(simd, x, -tau.conjugate() * dot(simd, v, x), v);
+                }
+                (*stored, v[0]) = (tau, beta);
             }
-            (*stored, v[0]) = (tau, beta);
         }
     }
 }
@@ -78,8 +69,7 @@ unsafe fn factor_panel<T: Element>(a: Block, taus: Block) {
 pub(crate) fn recursive_qr(on: &dyn Library, a: Block, taus: Block) -> Result<()> {
     if a.cols <= PANEL || taus.rows == 0 {
         assert!(!on.is_gpu());
-        // SAFETY: the blocks are on the host, and their rules hold.
-        with_kind!(a.kind, T => simd!(unsafe { factor_panel::<T>(a, taus) }));
+        with_kind!(a.kind, T => Arch::new().dispatch(Panel::<T>(a, taus, PhantomData)));
         return Ok(());
     }
     let split = (a.cols / 2).next_multiple_of(PANEL).min(block_width(on)).min(taus.rows);

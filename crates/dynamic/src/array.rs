@@ -125,7 +125,7 @@ impl Array {
     }
 
     /// `U` is the Rust type of `element`.
-    fn view_as<U: Pod>(&self, element: Type) -> Result<View<'_, U>> {
+    pub(crate) fn view_as<U: Pod>(&self, element: Type) -> Result<View<'_, U>> {
         // SAFETY: the promise made to `new`. The view is dropped unread unless the types agree.
         self.named(element, unsafe { View::from_raw(&self.home, self.address as *const U, self.len) })
     }

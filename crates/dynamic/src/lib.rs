@@ -2,6 +2,7 @@
 //! are known only by their address. It is compiled once for all of them, and holds no numerics.
 
 mod array;
+mod dense;
 mod distributed;
 mod eigenpairs;
 mod exclusive;
@@ -11,6 +12,7 @@ mod solver;
 mod spaces;
 
 pub use array::{Array, Stream, Type, copy};
+pub use dense::Dense;
 pub use distributed::ranks_of_handle;
 pub use eigenpairs::Spectrum;
 pub use inverse::Inverse;

@@ -2,7 +2,7 @@
 
 import os
 
-from . import _native
+from . import _native, dense
 from ._cuda import find_nvidia_wheels, nvrtc_version
 from ._eig import eig
 from ._preconditioner import Preconditioner
@@ -17,6 +17,7 @@ __all__ = [
     "Solver",
     "bicgstab",
     "cg",
+    "dense",
     "eig",
     "gmres",
     "minres",

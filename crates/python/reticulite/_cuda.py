@@ -6,7 +6,7 @@ from pathlib import Path
 from . import _native
 
 # CUDA 13's wheels share the first folder, and CUDA 12's have one each.
-FOLDERS = ("cu13", "cuda_nvrtc", "nvjitlink", "cusparse")
+FOLDERS = ("cu13", "cuda_nvrtc", "nvjitlink", "cusparse", "cublas", "cusolver")
 
 
 def find_nvidia_wheels() -> None:

@@ -13,18 +13,33 @@ __all__ = [
     "Solver",
     "add_library_folders",
     "copy",
+    "dense_eigen",
+    "dense_lu",
+    "dense_lu_solve",
     "eigenpairs",
     "note_fork",
     "nvrtc_version",
 ]
 
 _Lent: TypeAlias = tuple[int, int, int]
+_Shaped: TypeAlias = tuple[_Lent, int, int]
 _Ran: TypeAlias = tuple[tuple[Any, ...], str | None]
 
 VERSION: str
 
 def copy(source: _Lent, target: _Lent, stream: int | None) -> None: ...
 def add_library_folders(folders: Sequence[Path]) -> None: ...
+def dense_lu(a: _Shaped, pivots: _Lent, options: Options, stream: int | None) -> None: ...
+def dense_lu_solve(
+    factors: tuple[_Shaped, _Lent], trans: str, b: _Shaped, options: Options, stream: int | None
+) -> None: ...
+def dense_eigen(
+    matrices: tuple[_Shaped, _Shaped | None],
+    request: tuple[bool, bool, str, str, str, float, float],
+    values: _Lent,
+    options: Options,
+    stream: int | None,
+) -> int: ...
 def eigenpairs(
     matrices: tuple[Matrix, Matrix | None, Matrix | None],
     options: Options,

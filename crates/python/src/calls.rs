@@ -60,11 +60,14 @@ pub fn call_back<R>(work: impl FnOnce(Python) -> PyResult<R>) -> queue::Result<R
     })
 }
 
+pyo3::import_exception!(numpy.linalg, LinAlgError);
+
 fn exception(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
         Error::Queue(queue::Error::Invalid(_)) => PyValueError::new_err(message),
         Error::Queue(queue::Error::OutOfMemory { .. }) => PyMemoryError::new_err(message),
+        Error::Dense(_) => LinAlgError::new_err(message),
         Error::File(_) => PyOSError::new_err(message),
         _ => PyRuntimeError::new_err(message),
     }

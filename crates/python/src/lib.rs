@@ -5,6 +5,7 @@
 //! the call, passes as outputs only arrays that it made, and names the stream that their library is using.
 
 mod calls;
+mod dense;
 mod matrix;
 mod options;
 mod ranks;
@@ -20,6 +21,8 @@ mod _native {
     #[pymodule_export]
     use crate::calls::note_fork;
     use crate::calls::{Lent, run, stream_of};
+    #[pymodule_export]
+    use crate::dense::{dense_eigen, dense_lu, dense_lu_solve};
     #[pymodule_export]
     use crate::matrix::{Inverse, Matrix};
     #[pymodule_export]

@@ -13,7 +13,7 @@ use crate::calls::{Lent, SIGNAL_INTERVAL, call_back, run, run_interruptibly, str
 use crate::matrix::Matrix;
 use crate::options::{Options, named};
 
-const FORMS: [(&str, Form); 3] = [("N", Form::Plain), ("T", Form::Transposed), ("H", Form::Adjoint)];
+pub const FORMS: [(&str, Form); 3] = [("N", Form::Plain), ("T", Form::Transposed), ("H", Form::Adjoint)];
 const PARTS: [(&str, Part); 3] =
     [("both", Part::Both), ("matrix", Part::Matrix), ("preconditioner", Part::Preconditioner)];
 

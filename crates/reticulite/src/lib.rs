@@ -18,6 +18,7 @@ mod amg;
 mod automatic;
 mod built_in;
 mod choices;
+mod dense_queue;
 mod distributed;
 mod eigenpairs;
 mod error;
@@ -76,4 +77,5 @@ pub fn read<T: Element>(path: impl AsRef<Path>) -> Result<Csr<T>> {
 #[doc = include_str!("../../../docs/multigrid.md")]
 #[doc = include_str!("../../../docs/new-method.md")]
 #[doc = include_str!("../../../docs/eigenvalues.md")]
+#[doc = include_str!("../../../docs/dense.md")]
 struct Manual;

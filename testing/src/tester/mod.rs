@@ -33,7 +33,7 @@ use crate::{Status, for_each};
 #[command(subcommand_value_name = "ROUTINE", subcommand_help_heading = "Dense routines")]
 pub struct Arguments {
     #[command(subcommand)]
-    dense: Option<dense::Tester>,
+    dense: Option<Box<dense::Tester>>,
     /// The sparse operation
     #[arg(required = true, value_enum, ignore_case = true)]
     operation: Option<Operation>,

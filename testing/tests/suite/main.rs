@@ -35,6 +35,8 @@ mod command;
 mod common;
 mod compare;
 mod construction;
+mod dense;
+mod dense_testers;
 mod distributed;
 mod eigenpairs;
 mod embedding;

@@ -5,12 +5,14 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use pulp::{Arch, Simd, WithSimd};
 use reticulite_matrix::twin::{Disjoint, each_job, words};
-use reticulite_queue::{Buffer, Element, Twin, simd, with_kind};
+use reticulite_queue::{Buffer, Element, Twin, with_kind};
 
 use crate::Result;
 use crate::block::{BLOCK_SOURCE, Block, Work};
-use crate::householder::{add_multiple, dot, make_reflector};
+use crate::householder::make_reflector;
+use crate::lanes::{Lanes, add_multiple, dot};
 use crate::library::Library;
 
 const SOURCE: &[&str] = &[BLOCK_SOURCE, include_str!("../householder.cu"), include_str!("chase.cu")];
@@ -86,7 +88,7 @@ unsafe fn load<T: Element>(a: Block, band: &mut [T]) {
     }
 }
 
-fn chase<T: Element>(band: &mut [T], reflectors: &mut [T], groups: usize) {
+fn chase<T: Lanes>(band: &mut [T], reflectors: &mut [T], groups: usize) {
     #[derive(Default)]
     #[repr(align(128))]
     struct Counter(AtomicUsize);
@@ -110,14 +112,13 @@ fn chase<T: Element>(band: &mut [T], reflectors: &mut [T], groups: usize) {
                         continue;
                     };
                     let sweep = batch * SWEEPS + index;
-                    // SAFETY: steps that run at once work on different rows, and each has its own reflector.
-                    unsafe {
-                        simd!(advance(&band, sweep, step, last));
-                        if is_kept {
-                            let first = (tile(steps, step) * BAND + sweep % BAND) * BAND;
-                            reflectors.part(first..first + BAND).copy_from_slice(&last.0);
-                            reflectors.write(first, last.1);
-                        }
+                    Arch::new().dispatch(Step { band: &band, sweep, step, last });
+                    if is_kept {
+                        let first = (tile(steps, step) * BAND + sweep % BAND) * BAND;
+                        // SAFETY: each step has its own reflector.
+                        let kept = unsafe { reflectors.part(first..first + BAND) };
+                        kept.copy_from_slice(&last.0);
+                        kept[0] = last.1;
                     }
                 }
                 progress[batch].0.store((time + 1).saturating_sub(2 * (SWEEPS - 1)), Ordering::Release);
@@ -127,48 +128,58 @@ fn chase<T: Element>(band: &mut [T], reflectors: &mut [T], groups: usize) {
     });
 }
 
-/// One step, which replaces the sweep's last reflector, given as v and τ.
-///
-/// # Safety
-/// Nothing else uses the step's rows of the band.
-#[inline(always)]
-unsafe fn advance<T: Element>(band: &Disjoint<T>, sweep: usize, step: usize, last: &mut ([T; BAND], T)) {
-    let (top, (u, last_tau)) = (sweep + 1 + step * BAND, *last);
-    let column = |j: usize| -> &mut [T; BAND] {
-        // SAFETY: the caller's promise, and no column is borrowed twice at once.
-        unsafe { band.part(BAND + top + j * STRIDE..2 * BAND + top + j * STRIDE) }
-            .try_into()
-            .expect("BAND entries")
-    };
-    let times = |first: usize, x: &[T; BAND], tau: T| {
-        let mut y = [T::zero(); BAND];
-        (0..BAND).for_each(|j| add_multiple(&mut y, x[j], column(first + j)));
-        y.map(|entry| entry * tau)
-    };
+/// A step whose turn has come, so that nothing else uses its rows of the band.
+struct Step<'a, T> {
+    band: &'a Disjoint<T>,
+    sweep: usize,
+    step: usize,
+    /// The v and τ of the sweep's last reflector, which it replaces.
+    last: &'a mut ([T; BAND], T),
+}
 
-    // The last reflector, from the right, fills the bulge, and a new one clears its first column.
-    let first = if step == 0 { sweep } else { top - BAND };
-    let y = if step == 0 { [T::zero(); BAND] } else { times(first, &u, last_tau) };
-    let mut v = std::mem::replace(column(first), [T::zero(); BAND]);
-    add_multiple(&mut v, -T::one(), &y);
-    let (tau, beta) = make_reflector(&mut v);
-    column(first)[0] = beta;
-    for j in first + 1..top {
-        let mut x = *column(j);
-        add_multiple(&mut x, -u[j - first].conjugate(), &y);
-        let weight = -tau.conjugate() * dot(&v, &x);
-        add_multiple(&mut x, weight, &v);
-        *column(j) = x;
-    }
+impl<T: Lanes> WithSimd for Step<'_, T> {
+    type Output = ();
 
-    // The diagonal block's last row was the top of a bulge, so its mirror image is out of date.
-    *column(top + BAND - 1) = std::array::from_fn(|j| column(top + j)[BAND - 1].conjugate());
-    let mut w = times(top, &v, tau);
-    let half = tau.conjugate() * dot(&v, &w) * (-0.5).cast();
-    add_multiple(&mut w, half, &v);
-    for j in 0..BAND {
-        let (x, v_j, w_j) = (column(top + j), v[j].conjugate(), w[j].conjugate());
-        (0..BAND).for_each(|i| x[i] -= v[i] * w_j + w[i] * v_j);
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let (top, (u, last_tau), zeros) = (self.sweep + 1 + self.step * BAND, *self.last, [T::zero(); BAND]);
+        let column = |j: usize| -> &mut [T; BAND] {
+            let first = BAND + top + j * STRIDE;
+            // SAFETY: these are the step's rows, and no column is borrowed twice at once.
+            unsafe { self.band.part(first..first + BAND) }.try_into().expect("it has BAND entries")
+        };
+
+        // The last reflector, from the right, fills the bulge, and a new one clears its first column.
+        let (first, mut y) = (if self.step == 0 { self.sweep } else { top - BAND }, zeros);
+        for j in first..top {
+            add_multiple(simd, &mut y, -last_tau * u[j - first], column(j));
+        }
+        let mut v = std::mem::replace(column(first), zeros);
+        add_multiple(simd, &mut v, T::one(), &y);
+        let (tau, beta) = make_reflector(simd, &mut v);
+        column(first)[0] = beta;
+        for j in first + 1..top {
+            let mut x = *column(j);
+            add_multiple(simd, &mut x, u[j - first].conjugate(), &y);
+            let weight = -tau.conjugate() * dot(simd, &v, &x);
+            add_multiple(simd, &mut x, weight, &v);
+            *column(j) = x;
+        }
+
+        // The diagonal block's last row was the top of a bulge, so its mirror image is out of date.
+        let mut w = zeros;
+        for (j, &v_j) in v.iter().enumerate() {
+            column(top + BAND - 1)[j] = column(top + j)[BAND - 1].conjugate();
+            add_multiple(simd, &mut w, -tau * v_j, column(top + j));
+        }
+        let half = tau.conjugate() * dot(simd, &v, &w) * (-0.5).cast();
+        add_multiple(simd, &mut w, half, &v);
+        for j in 0..BAND {
+            let mut x = *column(top + j);
+            add_multiple(simd, &mut x, w[j].conjugate(), &v);
+            add_multiple(simd, &mut x, v[j].conjugate(), &w);
+            *column(top + j) = x;
+        }
+        *self.last = (v, tau);
     }
-    *last = (v, tau);
 }

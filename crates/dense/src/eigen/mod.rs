@@ -14,8 +14,6 @@ use reticulite_queue::{Element, Queue, ensure};
 pub use self::chase::BAND;
 pub use self::selection::Selection;
 use crate::block::{Block, Triangle};
-use crate::entries::Rule;
-use crate::householder::unit_scale;
 use crate::library::{Library, Side, with_library};
 use crate::spread::Team;
 use crate::{Result, Spread, cholesky};
@@ -143,11 +141,7 @@ fn standard(
     options: &EigenOptions,
 ) -> Result<Vec<f64>> {
     let EigenOptions { triangle, vectors, ref selection, .. } = *options;
-    // This keeps squares finite, and faer's tolerances assume a norm of at least 1.
-    let scale = if (0.5..1e6).contains(&largest) { 1.0 } else { unit_scale(largest) };
-    if scale != 1.0 {
-        on.map(a, a, Rule::Scale(scale))?;
-    }
+    let scale = on.normalize(a, largest)?;
     let unscaled = |values: Vec<f64>| Vec::from_iter(values.into_iter().map(|value| value / scale));
     if route == Route::TwoStage {
         let team = Team::new(on.queue(), &options.spread)?;

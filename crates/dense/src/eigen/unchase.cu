@@ -8,6 +8,7 @@ KERNEL __launch_bounds__(256) unchase(Block vectors, const T* reflectors, u64 gr
     for (u32 index = threadIdx.x; index < BAND * BAND; index += 256) v[index / BAND][index % BAND] = tile[index];
     __syncthreads();
     const u64 row = blockIdx.x % slabs * 256 + threadIdx.x, across = vectors.across;
+    const u32 active = __ballot_sync(ALL_LANES, row < vectors.rows);
     if (row >= vectors.rows) return;
     T* const entries = &vectors(row, (groups - steps + step) * BAND + 1);
     const int ahead = sizeof(T) < 16 ? 12 : 4;
@@ -19,8 +20,11 @@ KERNEL __launch_bounds__(256) unchase(Block vectors, const T* reflectors, u64 gr
         UNROLL for (int i = 1; i < BAND; i++) sums[i % 4] += Conj(v[sweep][i]) * z[sweep + i];
         const T weight = -v[sweep][0] * ((sums[0] + sums[1]) + (sums[2] + sums[3]));
         z[sweep] += weight;
+        if (sizeof(T) == 16) __syncwarp(active);
         UNROLL for (int i = 1; i < BAND; i++) z[sweep + i] += v[sweep][i] * weight;
         entries[(sweep + BAND - 1) * across] = z[sweep + BAND - 1];
+        // Without these, the compiler loads so much of v ahead that registers spill.
+        __syncwarp(active);
     }
     UNROLL for (int i = 0; i < BAND - 1; i++) entries[i * across] = z[i];
 }

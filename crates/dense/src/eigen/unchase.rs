@@ -1,16 +1,20 @@
 //! Takes eigenvectors of the tridiagonal matrix back to those of the band matrix.
 
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
+use pulp::{Arch, Simd, WithSimd};
 use reticulite_matrix::twin::{each_job, words};
-use reticulite_queue::{Element, Twin, simd, with_kind};
+use reticulite_queue::{Twin, prefetch, with_kind};
 
 use super::chase::{BAND, groups, tile};
 use crate::Result;
-use crate::block::{BLOCK_SOURCE, Block, Work};
+use crate::block::{BLOCK_SOURCE, Block, Work, pieces};
+use crate::lanes::Lanes;
 use crate::library::Library;
 
 const SOURCE: &[&str] = &[BLOCK_SOURCE, include_str!("unchase.cu")];
-/// The real numbers that a CPU thread takes from each column.
-const LANES: usize = 32;
+/// What a CPU thread takes from each column, and how many vector registers of that it takes at once.
+const SLAB_BYTES: usize = 256;
+const REGISTERS: usize = 4;
 
 /// The columns that `unchase` needs for vectors of this length. Those past the length are zero.
 pub(super) fn padded(n: usize) -> usize {
@@ -30,7 +34,11 @@ pub(super) fn unchase(on: &dyn Library, reflectors: &Work, vectors: Block) -> Re
         unsafe {
             on.queue().twin(twin, &words![vectors, reflectors.bytes, groups, front, steps.start], || {
                 let reflectors = reflectors.bytes.host()?;
-                with_kind!(vectors.kind, T => in_slabs::<T>(bytemuck::cast_slice(reflectors), vectors));
+                let height = SLAB_BYTES / vectors.kind.bytes();
+                each_job(vectors.rows.div_ceil(height), &|job| {
+                    let slab = vectors.part(job * height..vectors.rows.min((job + 1) * height), ..);
+                    with_kind!(slab.kind, T => Arch::new().dispatch(Slab::<T>(slab, cast_slice(reflectors))));
+                });
                 Ok(())
             })?;
         }
@@ -38,75 +46,54 @@ pub(super) fn unchase(on: &dyn Library, reflectors: &Work, vectors: Block) -> Re
     Ok(())
 }
 
-/// # Safety
-/// The block is on the host, and its rules hold.
-unsafe fn in_slabs<T: Element>(reflectors: &[T], vectors: Block) {
-    #[derive(Clone, Copy)]
-    #[repr(align(64))]
-    struct Lanes<R>([R; LANES]);
+/// Vectors on the host that one thread has to itself, and the reflectors.
+struct Slab<'a, T>(Block<'a>, &'a [T]);
 
-    let (groups, height) = (vectors.cols / BAND - 1, LANES * size_of::<T::Real>() / size_of::<T>());
-    each_job(vectors.rows.div_ceil(height), &|job| {
-        let slab = vectors.part(job * height..vectors.rows.min((job + 1) * height), ..);
-        // SAFETY: the caller's promise, and each job has its own rows.
-        let column = |j| bytemuck::cast_slice_mut::<T, T::Real>(unsafe { slab.column(j) });
-        let mut z = vec![Lanes([0.0.cast(); LANES]); vectors.cols];
-        z.iter_mut().enumerate().for_each(|(j, z)| z.0[..column(j).len()].copy_from_slice(column(j)));
-        simd!(for steps in 1..=groups {
-            for (step, sweep) in (0..steps).flat_map(|step| (0..BAND).rev().map(move |sweep| (step, sweep))) {
-                let v = &reflectors[(tile(steps, step) * BAND + sweep) * BAND..][..BAND];
-                let (head, tail) = z[(groups - steps + step) * BAND + 1 + sweep..][..BAND].split_at_mut(1);
-                let mut sum = Product::new(head[0].0);
-                tail.iter().zip(&v[1..]).for_each(|(z, v)| sum.add(v.conjugate(), &z.0));
-                let mut weight = Product::new([0.0.cast(); LANES]);
-                weight.add(-v[0], &sum.total());
-                let (weight, turned) = (weight.total(), times_i(&weight.total()));
-                add_real(&mut head[0].0, 1.0, &weight);
-                for (z, v) in tail.iter_mut().zip(&v[1..]) {
-                    add_real(&mut z.0, v.parts().0, &weight);
-                    if T::KIND.is_complex() {
-                        add_real(&mut z.0, v.parts().1, &turned);
+impl<T: Lanes> WithSimd for Slab<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let (Self(slab, reflectors), zeros) = (self, [T::Vector::<S>::zeroed(); REGISTERS]);
+        let (groups, height) = (slab.cols / BAND - 1, size_of_val(&zeros) / size_of::<T>());
+        let mut space = vec![T::zero(); (slab.cols + 1) * height];
+        let aligned = space.as_ptr().align_offset(size_of::<T::Vector<S>>()).min(height);
+        let z: &mut [[T::Vector<S>; REGISTERS]] = cast_slice_mut(&mut space[aligned..][..slab.cols * height]);
+        for rows in pieces(slab.rows, height) {
+            // SAFETY: the rules of blocks hold, and no other thread has these rows.
+            let column = |j| unsafe { slab.part(rows.clone(), ..).column::<T>(j) };
+            z.iter_mut()
+                .enumerate()
+                .for_each(|(j, z)| cast_slice_mut(z)[..rows.len()].copy_from_slice(column(j)));
+            for (steps, step) in (1..=groups).flat_map(|steps| (0..steps).map(move |step| (steps, step))) {
+                for sweep in (0..BAND).rev() {
+                    let v = &reflectors[(tile(steps, step) * BAND + sweep) * BAND..][..BAND];
+                    prefetch(v, BAND * size_of_val(v));
+                    let z = &mut z[(groups - steps + step) * BAND + 1 + sweep..][..BAND];
+                    let (mut sums, mut weights) = (z[0], zeros);
+                    for i in 1..BAND {
+                        add_multiple::<T, S>(simd, &mut sums, v[i].conjugate(), z[i]);
+                    }
+                    add_multiple::<T, S>(simd, &mut weights, -v[0], sums);
+                    add_multiple::<T, S>(simd, &mut z[0], T::one(), weights);
+                    for i in 1..BAND {
+                        add_multiple::<T, S>(simd, &mut z[i], v[i], weights);
                     }
                 }
             }
-        });
-        z.iter().enumerate().for_each(|(j, z)| column(j).copy_from_slice(&z.0[..slab.rows * LANES / height]));
-    });
+            z.iter().enumerate().for_each(|(j, z)| column(j).copy_from_slice(&cast_slice(z)[..rows.len()]));
+        }
+    }
 }
 
 #[inline(always)]
-fn add_real<R: Element>(y: &mut [R; LANES], alpha: f64, x: &[R; LANES]) {
-    (0..LANES).for_each(|lane| y[lane] += alpha.cast::<R>() * x[lane]);
-}
-
-#[inline(always)]
-fn times_i<R: Element>(x: &[R; LANES]) -> [R; LANES] {
-    std::array::from_fn(|lane| if lane % 2 == 0 { -x[lane + 1] } else { x[lane - 1] })
-}
-
-/// A sum of multiples of lanes. The factors' real and imaginary parts are kept apart, so that no loop shuffles.
-struct Product<T: Element>([[T::Real; LANES]; 2]);
-
-impl<T: Element> Product<T> {
-    #[inline(always)]
-    fn new(start: [T::Real; LANES]) -> Self {
-        Self([start, [0.0.cast(); LANES]])
-    }
-
-    #[inline(always)]
-    fn add(&mut self, factor: T, x: &[T::Real; LANES]) {
-        add_real(&mut self.0[0], factor.parts().0, x);
-        if T::KIND.is_complex() {
-            add_real(&mut self.0[1], factor.parts().1, x);
-        }
-    }
-
-    #[inline(always)]
-    fn total(&self) -> [T::Real; LANES] {
-        let mut total = self.0[0];
-        if T::KIND.is_complex() {
-            add_real(&mut total, 1.0, &times_i(&self.0[1]));
-        }
-        total
+fn add_multiple<T: Lanes, S: Simd>(
+    simd: S,
+    y: &mut [T::Vector<S>; REGISTERS],
+    alpha: T,
+    x: [T::Vector<S>; REGISTERS],
+) {
+    for register in 0..REGISTERS {
+        y[register] = T::mul_add(simd, x[register], alpha.splat(simd), y[register]);
     }
 }

@@ -109,6 +109,11 @@ pub(crate) fn library(queue: &Queue) -> Result<Box<dyn Library + '_>> {
     })
 }
 
+/// An error if the queue is a GPU's, and cuBLAS or cuSOLVER does not load. Each routine makes this check too.
+pub fn expect_libraries(queue: &Queue) -> Result<()> {
+    library(queue).map(drop)
+}
+
 /// Runs a routine on a matrix of this size, among the queue's threads if it is worth sharing.
 pub(crate) fn with_library<R: Send>(
     queue: &Queue,

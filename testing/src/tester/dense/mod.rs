@@ -91,8 +91,8 @@ impl Tester {
         let (mut status, mut heading) = (Status::Passed, String::new());
         let sizes = flags.sizes.iter().flat_map(|sizes| sizes.each());
         for sizes in sizes.flat_map(|sizes| std::iter::repeat_n(sizes, flags.niter.into())) {
-            let queue = options.queue(sizes[0] * sizes[1])?;
-            let helpers = helpers(&queue, flags.ngpu.into());
+            let queue = options.dense_queue(sizes[0] * sizes[1])?;
+            let helpers = helpers(&queue, flags.ngpu.into())?;
             let mut case =
                 Case { flags, kind, queue, cpu: cpu.clone(), helpers, sizes, found: Findings::default() };
             let outcome = routine(&mut case)
@@ -121,13 +121,13 @@ impl Tester {
     }
 }
 
-/// The queues after the first, on the GPUs that follow its own. When those run out, they are used again.
-fn helpers(first: &Queue, count: usize) -> Vec<Queue> {
-    let mut queues = vec![first.clone()];
-    if let Location::Cuda(ordinal) = first.location() {
-        queues.extend((1..count).map_while(|offset| Queue::cuda(ordinal + offset).ok()));
-    }
-    queues.into_iter().cycle().take(count).skip(1).collect()
+/// The queues after the first, on the GPUs that follow its own, and round again if those are too few.
+fn helpers(first: &Queue, count: usize) -> Result<Vec<Queue>> {
+    let queue = |offset| match first.location() {
+        Location::Cuda(ordinal) => Ok(Queue::cuda((ordinal + offset) % Queue::gpus()?)?),
+        Location::Host => Ok(first.clone()),
+    };
+    (1..count).map(queue).collect()
 }
 
 fn print<T: Element>(case: &mut Case) -> Result<()> {
