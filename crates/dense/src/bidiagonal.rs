@@ -4,6 +4,7 @@ use reticulite_matrix::{Dense, DenseView, DenseViewMut, Device, Form};
 use reticulite_queue::{Complex64, Element, Queue, ensure, with_kind};
 
 use crate::block::{Block, Work};
+use crate::householder::phase;
 use crate::library::with_library;
 use crate::{Reflectors, Result};
 
@@ -43,7 +44,6 @@ fn reduce(queue: &Queue, given: Block) -> Result<Bidiagonal> {
         copy.as_ref().map_or(Ok(()), |copy| on.copy(given, copy.all().adjoint()))?;
         let (diagonal, beside) =
             (on.download(a.diagonal())?, on.download(a.part(.., n.min(1)..).diagonal())?);
-        let phase = |x: Complex64| if x.norm() == 0.0 { Complex64::ONE } else { x.unscale(x.norm()) };
         let (mut left_phases, mut right_phases) = (Vec::new(), vec![Complex64::ONE; n]);
         for j in 0..n {
             left_phases.push(phase(phase(diagonal[j]) * right_phases[j]));

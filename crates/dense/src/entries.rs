@@ -159,10 +159,10 @@ impl dyn Library + '_ {
         self.map(other, other.adjoint(), Rule::Mirror)
     }
 
-    /// Multiplies A by a power of two, which it returns, if its `largest` entry is far from 1. That keeps squares
-    /// finite, and faer's tolerances assume a norm of at least 1.
+    /// Multiplies A by a power of two, which it returns, if its `largest` entry is far from 1. That keeps the
+    /// libraries' squares from overflowing or vanishing.
     pub fn normalize(&self, a: Block, largest: f64) -> Result<f64> {
-        if (0.5..1e6).contains(&largest) {
+        if (1e-3..1e6).contains(&largest) {
             return Ok(1.0);
         }
         let scale = crate::householder::unit_scale(largest);

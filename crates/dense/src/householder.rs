@@ -21,6 +21,11 @@ pub(crate) fn unit_scale(size: f64) -> f64 {
     2f64.powi(-size.log2().floor().clamp(-1000.0, 1000.0) as i32)
 }
 
+/// The number of size 1 in the direction of x, and 1 for an x that is too small to have one.
+pub(crate) fn phase(x: Complex64) -> Complex64 {
+    if x.norm() < f64::MIN_POSITIVE { Complex64::ONE } else { x.unscale(x.norm()) }
+}
+
 /// Turns x into the v whose reflector's adjoint takes it to (β, 0, …). Returns τ and the real β.
 #[inline(always)]
 pub(crate) fn make_reflector<T: Lanes, S: Simd>(simd: S, x: &mut [T]) -> (T, T) {

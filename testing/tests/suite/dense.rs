@@ -224,7 +224,7 @@ fn bad_arguments_are_refused(queue: &Queue) -> Outcome {
         |options| dense::eigen(queue, square.clone().view_mut()?, None, &options).map(|found| found.values);
     let select = |selection| eigen(EigenOptions { selection, vectors: true, ..Default::default() });
     for empty in [Selection::Indices(1..1), Selection::Values(4.0, 5.0), Selection::Fraction(0.5, 0.5)] {
-        assert_eq!(select(empty)?, []);
+        assert!(select(empty)?.is_empty());
     }
     assert_eq!(select(Selection::Fraction(0.0, 0.01))?.len(), 1);
     assert_eq!(Selection::Fraction(0.07, 0.29).bounds(100)?, 7..29);

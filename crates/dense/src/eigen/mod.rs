@@ -5,6 +5,7 @@ mod descend;
 mod divide;
 mod secular;
 mod selection;
+mod tridiagonal;
 mod two_stage;
 mod unchase;
 
@@ -13,6 +14,7 @@ use reticulite_queue::{Element, Queue, ensure};
 
 pub use self::chase::BAND;
 pub use self::selection::Selection;
+pub(crate) use self::tridiagonal::Spectrum;
 use crate::block::{Block, Triangle};
 use crate::library::{Library, Side, with_library};
 use crate::spread::Team;
@@ -145,8 +147,8 @@ fn standard(
     let unscaled = |values: Vec<f64>| Vec::from_iter(values.into_iter().map(|value| value / scale));
     if route == Route::TwoStage {
         let team = Team::new(on.queue(), &options.spread)?;
-        let reduced = two_stage::Reduced::new(&team, a, triangle, options)?;
-        let values = unscaled(reduced.values.clone());
+        let reduced = two_stage::Reduced::new(&team, a, options)?;
+        let values = unscaled(reduced.spectrum.values.clone());
         let wanted = selection.among(&values)?;
         if vectors {
             reduced.vectors(&team, a, wanted.clone())?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt;
-use faer::linalg::evd::{self, ComputeEigenvectors};
+use faer::linalg::evd::tridiag;
 use faer::linalg::lu::partial_pivoting;
 use faer::linalg::matmul::triangular::BlockStructure::{self, *};
 use faer::linalg::qr::col_pivoting;
@@ -16,8 +16,10 @@ use reticulite_queue::{Complex64, Element, Queue, with_kind};
 
 use super::{Library, Side, Triangular};
 use crate::block::{Block, Triangle, Work};
+use crate::eigen::Spectrum;
 use crate::entries::Rule;
-use crate::{Error, RankUpdate, Result};
+use crate::householder::phase;
+use crate::{Form, RankUpdate, Reflectors, Result};
 
 /// Multiply-adds below which threads cost more than they save.
 const WORTH_SHARING: usize = 1 << 21;
@@ -208,24 +210,39 @@ impl Library for Faer<'_> {
         Ok(())
     }
 
+    /// faer makes the reduction. Its divide and conquer forms every vector, and in single precision errs by 100ε.
     fn eigen(&self, a: Block, triangle: Triangle, wanted: Range<usize>, vectors: bool) -> Result<Vec<f64>> {
-        let (n, par, on) = (a.rows, threads_for(a, a.cols), self.on());
-        let values = on.work(a.kind, n, 1)?;
-        let all = vectors.then(|| Work::zeros(self.0, a.kind, n, n)).transpose()?;
-        let job = if vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
+        let (par, on) = (threads_for(a, a.cols), self.on());
+        let q = Reflectors::for_columns(on, a, 1)?;
         if triangle == Triangle::Upper {
             on.mirror(a, triangle)?;
         }
         with_kind!(a.kind, T => {
-            let space = evd::self_adjoint_evd_scratch::<T>(n, job, par, Default::default());
-            self.0.check_memory("faer's work space", space.size_bytes() as u128)?;
-            let mut space = MemBuffer::new(space);
-            let (stack, values) = (MemStack::new(&mut space), write::<T>(values.all()).col_mut(0));
-            let all = all.as_ref().map(|all| write::<T>(all.all()));
-            evd::self_adjoint_evd(read::<T>(a), values.as_diagonal_mut(), all, par, stack, Default::default())
-        })
-        .map_err(|_| Error::NotConverged)?;
-        all.map_or(Ok(()), |all| on.copy(a.part(.., ..wanted.len()), all.part(.., wanted.clone())))?;
-        Ok(on.download(values.part(wanted, ..))?.iter().map(|value| value.re).collect())
+            let stack = &mut MemBuffer::new(tridiag::tridiag_in_place_scratch::<T>(a.rows, par, Default::default()));
+            let taus = write::<T>(q.taus.all().transposed());
+            tridiag::tridiag_in_place(write::<T>(a), taus, par, MemStack::new(stack), Default::default());
+        });
+        Self::invert(q.taus.all());
+        let (diagonal, beside) = (on.download(a.diagonal())?, on.download(a.part(1.., ..).diagonal())?);
+        let (diagonal, sizes) =
+            (diagonal.iter().map(|entry| entry.re), beside.iter().map(|entry| entry.norm()));
+        let spectrum = Spectrum::new(a.kind, diagonal.collect(), sizes.collect())?;
+        if vectors {
+            let z = Work::zeros(self.0, a.kind, a.rows, wanted.len())?;
+            on.copy(z.all().real_parts(), spectrum.vectors(on, wanted.clone())?.all().transposed())?;
+            // The real tridiagonal matrix differs from faer's by a phase for each row.
+            let phases = beside.iter().scan(Complex64::ONE, |last, &entry| {
+                *last = phase(*last * phase(entry));
+                Some(*last)
+            });
+            with_kind!(a.kind, T => {
+                let phases: Vec<T> = phases.map(Element::cast).collect();
+                let columns = write::<T>(z.part(1.., ..)).col_iter_mut();
+                columns.for_each(|column| column.iter_mut().zip(&phases).for_each(|(entry, &phase)| *entry *= phase));
+            });
+            q.apply_to(on, a, Form::Plain, z.all())?;
+            on.copy(a.part(.., ..wanted.len()), z.all())?;
+        }
+        Ok(spectrum.values[wanted].into())
     }
 }
