@@ -8,6 +8,8 @@ set-up included, and the rest through the command. What no peer has stands besid
 import argparse
 import contextlib
 import json
+import math
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -38,10 +40,9 @@ Timing = tuple[str, float, str, float]
 
 
 def through_the_command(args: Any, a: Any, rival: Any, folder: Path) -> Iterator[Timing]:
-    def run(*words: object) -> list[Any]:
-        lines = output(
-            args.program, *words, "--device", args.device, "--threads", 1, "--json", statuses=(0, 1)
-        )
+    def run(*words: object, threads: int = 1) -> list[Any]:
+        flags = ["--device", args.device, "--threads", threads, "--json"]
+        lines = output(args.program, *words, *flags, statuses=(0, 1))
         return [json.loads(line) for line in lines]
 
     path, text, theirs = folder / "a.npz", folder / "a.mtx", rival.matrix
@@ -57,14 +58,21 @@ def through_the_command(args: Any, a: Any, rival: Any, folder: Path) -> Iterator
                     yield f"to {row['format']}", row["setup_ms"], BOUND, product
     transposed = run("test", "transpose", path, "--format", "csr")[0]["ms"]
     yield "transpose", transposed, library, fastest(lambda: theirs.T.tocsr(), rival.wait)
-    read = [run("solve", path, "--solver", "cg", "--maxiter", 0, "--repeat", 3)[0] for _ in range(2)]
+    read = run("solve", path, path, path, "--solver", "cg", "--maxiter", 0)
     if args.device == "cuda":
-        yield "transfer", read[1]["transfer_ms"], library, fastest(lambda: type(theirs)(a), rival.wait)
+        yield (
+            "transfer",
+            min(row["transfer_ms"] for row in read),
+            library,
+            fastest(lambda: type(theirs)(a), rival.wait),
+        )
         return
     yield "read npz", min(row["read_ms"] for row in read), library, fastest(lambda: sp.load_npz(path))
     scipy.io.mmwrite(text, a, symmetry="general")
-    ours = min(run("solve", text, "--solver", "cg", "--maxiter", 0)[0]["read_ms"] for _ in range(2))
-    yield "read mtx", ours, library, fastest(lambda: scipy.io.mmread(text).tocsr())
+    # SciPy parses on all cores. Like its time, ours is not a process's first.
+    again = run("solve", text, text, text, "--solver", "cg", "--maxiter", 0, threads=os.cpu_count() or 1)
+    ours = min(row["read_ms"] for row in again)
+    yield "read mtx", ours, library, fastest(lambda: scipy.io.mmread(text, spmatrix=False).tocsr())
 
 
 def through_python(args: Any, a: Any, rival: Any) -> Iterator[Timing]:
@@ -81,22 +89,27 @@ def through_python(args: Any, a: Any, rival: Any) -> Iterator[Timing]:
             else (name, ours, BOUND, ITERATIONS * products * product)
         )
 
-    where: dict[str, Any] = {"device": args.device, "threads": 1}
+    # A small solve stays on the calling thread, unless it is given one of its own.
+    where: dict[str, Any] = {"device": args.device} | ({"threads": 1} if a.shape[0] > 1000 else {})
     is_hermitian, product = abs(a - a.T).max() <= 1e-14 * abs(a).max(), rival.product(np.float64)
     usual = "cg" if is_hermitian else "gmres"
-    theirs = rival.solve(usual, "amg", 1e-8, 1000)
-    # Each later peer gets the iterations that could still win.
+    try:
+        ours = fastest(lambda: reticulite.solve(*rival.given, **where))
+    except reticulite.NotConverged:
+        ours = math.inf
+    times = [rival.solve(usual, "amg", 1e-8, 100)]
     for precond in ("ic" if is_hermitian else "ilu", "jacobi"):
-        other = rival.solve(usual, precond, 1e-8, min(5000, int(theirs / product)) if theirs else 5000)
-        theirs = min(filter(None, (theirs, other)), default=None)
-    if theirs:
-        yield "defaults", fastest(lambda: reticulite.solve(*rival.given, **where)), rival.name, theirs
+        # It gets the iterations that could still win.
+        worth = min([5000 * product, *(filter(None, times) if times[0] else [3 * ours])])
+        times.append(rival.solve(usual, precond, 1e-8, int(worth / product)))
+    if any(times):
+        yield "defaults", ours, rival.name, min(filter(None, times))
     if args.defaults_only:
         return
     for method, products in (METHODS | (HERMITIAN if is_hermitian else {})).items():
         yield fixed(method, method, "ba" if method == "ba" else "jacobi", products)
     for precond in PRECONDITIONERS:
-        if precond != "ilut" or a.shape[0] <= 2e5:
+        if "ilut" not in precond or a.shape[0] <= 2e5:
             yield fixed(precond, usual, "ic" if precond == "ilu" and is_hermitian else precond, 2)
     for precond in ("jacobi", "ilu", "amg"):
         options, matrix = {"solver": usual, "precond": precond, **where}, rival.given[0]
@@ -124,7 +137,9 @@ def summarise(rows: list[dict[str, Any]]) -> None:
         groups.items(), key=lambda item: (item[0][1], min(row["ratio"] for row in item[1]))
     ):
         ratios = [[row["ratio"] for row in group if row["size"] == size] for size in sizes]
-        means = " | ".join(f"{geometric_mean(some):.2f}" if some else "" for some in ratios)
+        means = " | ".join(
+            f"{geometric_mean(some) if all(some) else 0:.2f}" if some else "" for some in ratios
+        )
         worst, times = (
             min(group, key=lambda row: row["ratio"]),
             {(row["matrix"], row["size"]): row["ours"] for row in group},
@@ -160,7 +175,11 @@ def main() -> None:
         for name in args.names:
             for size in map(int, args.sizes) if name in AWKWARD else [0]:
                 rng = np.random.default_rng(args.seed)
-                a = AWKWARD[name](size, rng) if size else sp.csr_matrix(scipy.io.mmread(name), dtype=float)
+                a = (
+                    AWKWARD[name](size, rng)
+                    if size
+                    else sp.csr_matrix(scipy.io.mmread(name, spmatrix=False), dtype=float)
+                )
                 rival = (Petsc if args.device == "cpu" else CuPy)(a, a @ rng.uniform(0, 1, a.shape[1]))
                 timings = list(through_python(args, a, rival))
                 timings += [] if args.defaults_only else through_the_command(args, a, rival, Path(scratch))

@@ -227,13 +227,8 @@ fn wrappers(queue: &Queue, n: usize) -> Outcome {
 
 fn routes<T: Element>(queue: &Queue, n: usize) -> Outcome {
     let input = &Buffer::copy_of(queue, dense::generate::hermitian::<T>(n, 1)?.values())?;
-    let only = std::env::var("ONLY").ok();
     for (name, vectors, fraction) in [("values", false, 1.0), ("tenth", true, 0.1), ("all", true, 1.0)] {
-        if only.as_ref().is_some_and(|only| !only.contains(name)) {
-            continue;
-        }
         let contender = |route| -> Contender<T> {
-            let route = if only.is_some() { Route::TwoStage } else { route };
             let options = EigenOptions {
                 vectors,
                 selection: Selection::Fraction(0.0, fraction),

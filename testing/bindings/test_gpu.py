@@ -135,3 +135,15 @@ def test_the_manual(cupy):
     for sample in samples("python.md", "python"):
         exec(sample, names)
     assert names["result"].device == "cuda:0"
+
+
+def test_a_caller_goes_on_after_the_device_is_full(cupy):
+    a, b = laplacian(1500), wave(1500**2)
+    solver = reticulite.Solver(A, device="cuda", **SOLVER)
+    ballast = cupy.cuda.Memory(cupy.cuda.runtime.memGetInfo()[0] - (500 << 20))
+    for precond in ("jacobi", "ilu", "amg"):
+        with pytest.raises(MemoryError, match="out of memory"):
+            reticulite.solve(a, b, device="cuda", solver="gmres", precond=precond, restart=200)
+    assert_solves(A, solver.solve(B).x, B)
+    del ballast
+    assert_solves(a, reticulite.solve(a, b, device="cuda").x, b)

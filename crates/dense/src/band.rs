@@ -52,7 +52,7 @@ impl BlockColumn {
 fn default_block(team: &Team, n: usize) -> usize {
     match (team.len(), team.member(0).is_gpu()) {
         (1, false) => n,
-        (1, true) => crate::knob("BLOCK", 2048),
+        (1, true) => 2048,
         _ => 256,
     }
 }

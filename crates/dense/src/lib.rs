@@ -41,7 +41,3 @@ pub use qr::{pivoted_qr, qr};
 pub use rank_update::RankUpdate;
 pub use reticulite_matrix::{Dense, DenseView, DenseViewMut, Form};
 pub use spread::Spread;
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}

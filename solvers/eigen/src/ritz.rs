@@ -1,6 +1,7 @@
 //! The Rayleigh-Ritz step on the host, in an orthonormal basis.
 
-use faer::{Mat, Side};
+use faer::Mat;
+use reticulite_krylov::small::{hermitian_eigen, product, qr};
 use reticulite_queue::Complex64;
 
 /// From A's projection onto (X, P, W), the weights of the next X and P, and A's projection onto those.
@@ -14,15 +15,15 @@ pub(crate) fn rotate(
     active: &[usize],
     largest: bool,
 ) -> Option<[Mat<Complex64>; 2]> {
-    let (n, eigen) = (h.nrows(), h.is_all_finite().then(|| h.self_adjoint_eigen(Side::Upper).ok())??);
+    let (n, (values, vectors)) = (h.nrows(), hermitian_eigen(h)?);
     let place = |j| if largest { n - 1 - j } else { j };
-    let vectors = Mat::from_fn(n, n, |i, j| eigen.U()[(i, place(j))]);
-    let values = Mat::from_fn(n, n, |i, j| if i == j { eigen.S()[place(j)] } else { Complex64::ZERO });
+    let vectors = Mat::from_fn(n, n, |i, j| vectors[(i, place(j))]);
     let steps = Mat::from_fn(n - block, active.len().min(n - block), |i, j| vectors[(block + i, active[j])]);
-    let p = (vectors.get(block.., block..).adjoint() * steps).qr().compute_thin_Q();
+    let [p, _] = qr(product(vectors.get(block.., block..).adjoint(), &steps));
     let kept = Mat::from_fn(n, block + p.ncols(), |i, j| match i.min(j) < block {
         true => f64::from(i == j).into(),
         false => p[(i - block, j - block)],
     });
-    Some([&vectors * &kept, kept.adjoint() * values * &kept])
+    let images = Mat::from_fn(n, kept.ncols(), |i, j| values[place(i)] * kept[(i, j)]);
+    Some([product(vectors.as_ref(), &kept), product(kept.adjoint(), &images)])
 }

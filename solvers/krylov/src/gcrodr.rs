@@ -1,12 +1,12 @@
 //! Parks, de Sturler, Mackey, Johnson and Maiti, "Recycling Krylov subspaces for sequences of linear systems", 2006.
 
 use faer::Mat;
-use faer::linalg::solvers::{Solve, SolveLstsq};
 use reticulite_queue::{
     Block, Complex64, Element, Kind, Memory, Recorder, Result, Scalar, Vector, norm, select,
 };
 
 use crate::arnoldi::Arnoldi;
+use crate::small::{self, Small, product, qr, solve_upper};
 use crate::{MAX_STEP_ITERATIONS, Method, System};
 
 /// GMRES whose cycles keep `recycled` of their `restart` vectors, which span the slowest modes, for the next cycle and
@@ -20,7 +20,7 @@ pub fn gcrodr<'a>(q: &'a Recorder, system: System<'a>, restart: usize, recycled:
     let [u, next_u, next_c] = [(); 3].map(|()| q.block(kind, r.rows(), most));
     let [overlaps, of_u, of_basis, to_c] = [(); 4].map(|()| q.block(kind.wide(), restart + 1, most + 1));
     let (c, [held, kept]) = (q.vector(kind.wide(), restart + 1), [(); 2].map(|()| q.variable(Kind::F64)));
-    let small = Small { h, overlaps, c, beta, columns, held, kept, of_u, of_basis, to_c, most };
+    let cycle = Cycle { h, overlaps, c, beta, columns, held, kept, of_u, of_basis, to_c, most };
     let start = move || {
         // The matrix may have changed, so C is made anew. It ends at a column that has lost its use.
         q.assign(kept, held);
@@ -57,7 +57,7 @@ pub fn gcrodr<'a>(q: &'a Recorder, system: System<'a>, restart: usize, recycled:
             });
         };
         each(held, &|j| q.project(overlaps.column(j), basis, columns + 1.0, u.column(j)));
-        q.host(move |memory| small.solve(memory));
+        q.host(move |memory| cycle.solve(memory));
         let direction =
             |j| q.combine(u, held, of_u.column(j)) + q.combine(basis, columns, of_basis.column(j));
         let dx = m.apply(q, q.value(direction(q.scalar(most as f64))));
@@ -79,7 +79,7 @@ pub fn gcrodr<'a>(q: &'a Recorder, system: System<'a>, restart: usize, recycled:
 
 /// A cycle's dense problems. With V the basis and W = (U, V's later columns), AMW = VG.
 #[derive(Clone, Copy)]
-struct Small {
+struct Cycle {
     /// G's columns after those of the identity; VᴴU; and Vᴴr, but for β.
     h: Block,
     overlaps: Block,
@@ -95,7 +95,7 @@ struct Small {
     most: usize,
 }
 
-impl Small {
+impl Cycle {
     fn solve(self, memory: &mut Memory) -> Result<()> {
         let (n, held) = (memory.get(self.columns)?.re as usize, memory.get(self.held)?.re as usize);
         let (h, overlaps) = (memory.download(self.h.all())?, memory.download(self.overlaps.all())?);
@@ -104,14 +104,14 @@ impl Small {
         let g =
             Mat::from_fn(n + 1, n, |i, j| if j < held || i > j + 1 { unit(i, j) } else { h[j * stride + i] });
         let w = Mat::from_fn(n + 1, n, |i, j| if j < held { overlaps[j * stride + i] } else { unit(i, j) });
-        let factors = g.qr();
-        let y = factors.solve_lstsq(Mat::from_fn(n + 1, 1, |i, _| if i == held { beta } else { c[i] }));
+        let [q, r] = qr(g.clone());
+        let least_squares = |b: &Small| solve_upper(&r, product(q.adjoint(), b));
+        let y = least_squares(&Mat::from_fn(n + 1, 1, |i, _| if i == held { beta } else { c[i] }));
         let y = if y.is_all_finite() { y } else { Mat::zeros(n, 1) };
         let is_real = !self.c.kind().is_complex();
-        let slowest = slowest_modes(factors.solve_lstsq(&w), self.most.min(n), is_real);
-        let images = (&g * &slowest).qr();
-        let (to_c, r) = (images.compute_thin_Q(), images.thin_R().transpose().partial_piv_lu());
-        let to_u = r.solve(slowest.transpose()).transpose().to_owned();
+        let slowest = slowest_modes(&least_squares(&w), self.most.min(n), is_real);
+        let [to_c, r] = qr(product(g.as_ref(), &slowest));
+        let to_u = product(slowest.as_ref(), &solve_upper(&r, Mat::identity(r.nrows(), r.nrows())));
         let kept = if to_u.is_all_finite() { to_u.ncols() } else { 0 };
         let weight = |k: usize, rows: std::ops::Range<usize>| match (k % stride, k / stride) {
             (i, j) if rows.contains(&i) && j == self.most => y[(i, 0)],
@@ -129,19 +129,12 @@ impl Small {
 }
 
 /// The harmonic Ritz vectors of the smallest values, which are those of the largest eigenvalues of G⁺VᴴW.
-fn slowest_modes(matrix: Mat<Complex64>, count: usize, is_real: bool) -> Mat<Complex64> {
+fn slowest_modes(matrix: &Small, count: usize, is_real: bool) -> Small {
     let n = matrix.nrows();
-    let eigen = match (count > 0 && matrix.is_all_finite(), is_real) {
-        (false, _) => None,
-        (_, true) => Mat::from_fn(n, n, |i, j| matrix[(i, j)].re).eigen().ok(),
-        (_, false) => matrix.eigen().ok(),
+    let Some((values, vectors)) = (count > 0).then(|| small::eigen(matrix, is_real)).flatten() else {
+        return Mat::zeros(n, 0);
     };
-    let Some(eigen) = eigen else { return Mat::zeros(n, 0) };
-    let (mut order, values): (Vec<_>, _) = ((0..n).collect(), eigen.S());
+    let mut order = Vec::from_iter(0..n);
     order.sort_by(|&a, &b| values[b].modulus().total_cmp(&values[a].modulus()));
-    // A real matrix's conjugate pair gives its real and its imaginary part.
-    Mat::from_fn(n, count, |i, j| match eigen.U()[(i, order[j])] {
-        entry if is_real => (if values[order[j]].im < 0.0 { entry.im } else { entry.re }).into(),
-        entry => entry,
-    })
+    Mat::from_fn(n, count, |i, j| vectors[(i, order[j])])
 }

@@ -24,6 +24,7 @@ mod nullspace;
 mod pipelined_cg;
 mod reason;
 mod richardson;
+pub mod small;
 mod smoothing;
 mod tfqmr;
 

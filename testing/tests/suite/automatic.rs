@@ -46,7 +46,11 @@ fn the_direct_solver_refines_in_every_precision(queue: &Queue) -> Outcome {
 }
 
 fn the_first_choice_follows_the_properties(queue: &Queue) -> Outcome {
-    let spokes = (1..ROWS).flat_map(|i| [(i, 0, -1.0), (0, i, -1.0), (0, 0, 1.0), (i, i, 1.0)]);
+    let with_hubs = |count: usize| {
+        let ties = (count..ROWS).flat_map(|i| [i % count, i / count % count].map(|hub| (i, hub)));
+        let spokes = ties.flat_map(|(i, hub)| [(i, hub, -1.0), (hub, i, -1.0), (hub, hub, 1.0), (i, i, 1.0)]);
+        from_entries((ROWS, ROWS), grid().triplets().chain(spokes))
+    };
     let cases = [
         (gallery::laplacian(2, 10)?, ("direct", "direct")),
         (grid(), ("cg", "amg")),
@@ -57,7 +61,8 @@ fn the_first_choice_follows_the_properties(queue: &Queue) -> Outcome {
             mapped(&grid(), |i, j, value| value - f64::from(j + 1 == i) + f64::from(j == i)),
             ("bicgstab", "amg"),
         ),
-        (from_entries((ROWS, ROWS), grid().triplets().chain(spokes)), ("cg", "jacobi")),
+        (with_hubs(1), ("cg", "amg")),
+        (with_hubs(20), ("cg", "jacobi")),
         (mapped(&grid(), |i, j, value| if i == j && i % 5 == 0 { 0.0 } else { value }), ("direct", "direct")),
     ];
     for (a, expected) in cases {

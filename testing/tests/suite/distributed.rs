@@ -366,6 +366,14 @@ fn an_error_on_one_rank_reaches_all(queue: &Queue, ranks: &Ranks) -> Outcome {
             refused => assert_refused(refused, &last),
         }
     }
+    // The last rank's rows have no factors.
+    let singular = spread(queue, ranks, &mapped(&a, |i, _, value| if i >= 398 { 0.0 } else { value }))?;
+    for precond in ["direct", "ilut", "ilu"] {
+        let options = format!("--precond {precond} --overlap 0 --maxiter 40").parse()?;
+        let report = report_of(Solver::distributed(queue, &singular, &options)?.solve(&b, &mut x))?;
+        let (reason, reasons) = (report.reason as u64, ranks.gather(report.reason as u64)?);
+        assert!(!report.converged && reasons.iter().all(|&other| other == reason), "{precond}: {report:?}");
+    }
     b.iter_mut().filter(|_| is_last).for_each(|b| *b = f64::NAN);
     assert_eq!(report_of(solver.solve(&b, &mut x))?.reason, Reason::NotFinite);
     checked(&mut solver, &a, &rhs(400), "after all that")?;

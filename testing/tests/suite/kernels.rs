@@ -12,7 +12,9 @@ fn nvrtc_compiles_every_dumped_kernel() -> Outcome {
     assert!(paths.len() > 100, "the other tests have not run");
     assert_refused(reticulite::queue::compile_for("KERNEL broken() { missing(); }", 90), "missing");
     paths.par_iter().for_each(|path| {
-        let compiled = reticulite::queue::compile_for(&std::fs::read_to_string(path).unwrap(), 90);
+        // Half go to the oldest GPU that CUDA 13 knows.
+        let source = std::fs::read_to_string(path).unwrap();
+        let compiled = reticulite::queue::compile_for(&source, [90, 75][source.len() % 2]);
         assert!(!compiled.unwrap_or_else(|error| panic!("{}: {error}", path.display())).is_empty());
     });
     println!("compiled {} kernels", paths.len());

@@ -8,13 +8,14 @@ use crate::distributed::diffusion;
 
 on_both_queues!(runs_repeat_to_the_bit, success_is_never_claimed_wrongly);
 
-const CHOICES: [&str; 7] = [
+const CHOICES: [&str; 8] = [
     "",
     "--precond amg --coarsening classical",
     "--precond amg --coarsening aggregation --mixed on",
     "--solver gmres --precond ilu",
     "--solver bicgstab --precond parilut",
     "--solver idr --precond jacobi --format csr",
+    "--solver gcrodr --precond jacobi --restart 5",
     "--solver bombardment --precond jacobi",
 ];
 

@@ -129,10 +129,11 @@ fn solve(queue: &Queue, a: Block, b: Option<Block>, options: &EigenOptions) -> R
     })
 }
 
-/// From the measurements in the manual.
+/// The routes tie near these orders, for values alone and for all vectors, as the second stage is undone on each vector.
 fn faster_route(on: &dyn Library, a: Block, vectors: usize) -> Route {
-    let _ = (on, vectors);
-    if a.rows >= 500 { Route::TwoStage } else { Route::OneStage }
+    let (values_alone, all_vectors) = if on.is_gpu() { (2400, 3600) } else { (1000, 3700) };
+    let tie = values_alone + (all_vectors - values_alone) * vectors / a.rows.max(1);
+    if a.rows >= tie { Route::TwoStage } else { Route::OneStage }
 }
 
 fn standard(

@@ -14,6 +14,8 @@ use super::cache::{Cache, hexadecimal_digest};
 use super::{Device, driver, returned};
 use crate::{Error, Result};
 
+/// The first with `__match_any_sync`, and in which a warp's lanes can wait for each other.
+const OLDEST_ARCHITECTURE: u32 = 70;
 const PRELUDE: &str = include_str!("prelude.cu");
 
 thread_local!(static SPENT: Cell<Duration> = const { Cell::new(Duration::ZERO) });
@@ -57,6 +59,26 @@ pub fn nvrtc_version() -> Result<(i32, i32)> {
     let advice = "CUDA's compiler library was not found: put the folder with libnvrtc on LD_LIBRARY_PATH, or for \
                   Python install reticulite[cuda]";
     VERSION.get_or_init(ask).ok_or_else(|| Error::Unavailable(advice.into()))
+}
+
+/// An error unless the kernels run on this compute capability, and the NVRTC at hand compiles for it.
+pub(super) fn expect_supported(architecture: u32) -> Result<()> {
+    let (major, minor) = nvrtc_version()?;
+    let mut count = 0;
+    // SAFETY: the library is loaded, and the list has the length that it gave.
+    let known = unsafe {
+        let _ = nvrtc::sys::nvrtcGetNumSupportedArchs(&mut count);
+        let mut known = vec![0; count as usize];
+        let _ = nvrtc::sys::nvrtcGetSupportedArchs(known.as_mut_ptr());
+        known
+    };
+    let cause = match architecture {
+        ..OLDEST_ARCHITECTURE => "the oldest supported is 7.0".into(),
+        _ if known.contains(&(architecture as i32)) => return Ok(()),
+        _ => format!("NVRTC {major}.{minor} does not compile for it"),
+    };
+    let capability = f64::from(architecture) / 10.0;
+    Err(Error::Unavailable(format!("the GPU has compute capability {capability:.1}, and {cause}")))
 }
 
 /// The machine code of a generated kernel for a compute capability, such as 90. It needs NVRTC, but no GPU.

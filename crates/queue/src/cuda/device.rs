@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute::*};
 
-use super::compile::{Module, nvrtc_version};
+use super::compile::{Module, expect_supported};
 use super::{driver, returned};
 use crate::buffer::Span;
 use crate::{Error, Kind, Location, Result};
@@ -105,11 +105,13 @@ impl Device {
                 "there is no device cuda:{ordinal}: the driver finds {count}"
             )));
         }
-        nvrtc_version()?;
         // SAFETY: the driver is loaded, the ordinal exists, and each pointer is to a live local.
         unsafe {
             let device = returned(|device| driver!(cuDeviceGet(device, ordinal as i32)))?;
             let attribute = |name| returned(|value| driver!(cuDeviceGetAttribute(value, name, device)));
+            let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+            let architecture = (10 * major + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?) as u32;
+            expect_supported(architecture)?;
             let context = returned(|context| driver!(cuDevicePrimaryCtxRetain(context, device)))?;
             let _current = Current::push(context)?;
             let properties = sys::CUmemPoolProps {
@@ -128,11 +130,10 @@ impl Device {
             let (threshold, mut keep) =
                 (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, POOL_KEEPS as u64);
             driver!(cuMemPoolSetAttribute(pool, threshold, (&raw mut keep).cast()))?;
-            let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
             Ok(Self {
                 ordinal,
                 processors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
-                architecture: (10 * major + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?) as u32,
+                architecture,
                 stream: returned(|stream| {
                     driver!(cuStreamCreate(stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))
                 })?,
