@@ -1,5 +1,6 @@
 """The command on a machine that lets it down, and the manual's command lines."""
 
+import contextlib
 import os
 import resource
 import shlex
@@ -77,10 +78,16 @@ def test_a_library_caller_goes_on_after_too_little_memory():
     subprocess.run([sys.executable, "-B", "-c", script], cwd=Path(__file__).parent, check=True)
 
 
+def is_writing():
+    # An empty draft comes and goes before the solve, to see that the folder can be written.
+    with contextlib.suppress(FileNotFoundError):
+        return any(path.stat().st_size for path in Path().glob(".reticulite-*"))
+
+
 def test_ctrl_c_while_writing():
     Path("x.mtx").rename("x.mtx.bz2")
     process = start("solve LAPLACE2D 700 --rtol 0.5 --device cpu --solution x.mtx.bz2")
-    while not any(path.stat().st_size for path in Path().glob(".reticulite-*")):
+    while not is_writing():
         assert process.poll() is None
         time.sleep(0.002)
     process.send_signal(signal.SIGINT)

@@ -132,6 +132,37 @@ typedef struct reticulite_array {
   int element;
 } reticulite_array;
 
+// A dense matrix by columns, which a call borrows. One that is not where the queue runs is copied there and back.
+typedef struct reticulite_dense {
+  // The entries, with the gaps between columns.
+  struct reticulite_array values;
+  // The number of rows.
+  int64_t rows;
+  // The number of columns.
+  int64_t cols;
+  // The leading dimension, or 0 for `rows`.
+  int64_t stride;
+} reticulite_dense;
+
+// What `reticulite_dense_eigenpairs` computes. Zeroed, it is all eigenvalues from the lower triangle.
+typedef struct reticulite_spectrum {
+  // If not 0, the eigenvectors replace A's first columns.
+  int vectors;
+  // If not 0, the upper triangles are read.
+  int upper;
+  // 0 or 1 for A x = lambda B x, 2 for A B x = lambda x, 3 for B A x = lambda x.
+  int itype;
+  // 0 or 'A' for all eigenvalues, 'I' for the indices `low` to `high`, 'V' for the values above `low` and up to
+  // `high`, and 'F' for those between two fractions of their number.
+  char range;
+  // Where the range starts.
+  double low;
+  // Where it ends.
+  double high;
+  // 1 for one stage, 2 for two, and 0 for the faster.
+  int version;
+} reticulite_spectrum;
+
 // How a solve went.
 typedef struct reticulite_report {
   // Whether the true residual meets the tolerance.
@@ -235,6 +266,34 @@ typedef struct reticulite_request {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Factors P A = L U in place, as getrf does. `pivots` holds integers, one for each row or column, whichever are
+// fewer. A singular matrix is `RETICULITE_INVALID`, and `info`, which may be NULL, then gets the number of the zero
+// pivot. Otherwise it gets 0.
+enum reticulite_status reticulite_dense_lu(const struct reticulite_queue *queue,
+                                           struct reticulite_dense a,
+                                           struct reticulite_array pivots,
+                                           int64_t *info);
+
+// Overwrites B with the solution of A X = B for a `form` of A, from what `reticulite_dense_lu` left.
+enum reticulite_status reticulite_dense_lu_solve(const struct reticulite_queue *queue,
+                                                 struct reticulite_dense factors,
+                                                 struct reticulite_array pivots,
+                                                 int form,
+                                                 struct reticulite_dense b);
+
+// Finds eigenvalues of a Hermitian A, or with a positive definite B of a generalised problem, as heevdx and hegvdx
+// do. Both triangles of A may be overwritten, and B's triangle gets its Cholesky factor. `values` is an array of
+// `double`, with room for all of the range, or for all eigenvalues if that is one of values. `found` gets their
+// number. If B is not positive definite, the call is `RETICULITE_INVALID`, and `info` gets A's order plus that of the
+// leading minor. Otherwise it gets 0. `b`, `spectrum`, `found` and `info` may be NULL.
+enum reticulite_status reticulite_dense_eigenpairs(const struct reticulite_queue *queue,
+                                                   struct reticulite_dense a,
+                                                   const struct reticulite_dense *b,
+                                                   const struct reticulite_spectrum *spectrum,
+                                                   struct reticulite_array values,
+                                                   int64_t *found,
+                                                   int64_t *info);
 
 // Finds the smallest or the `largest` eigenpairs of A x = lambda B x, for a Hermitian A, from the extreme one
 // inwards. `values` is an array of `double` on the host, whose length says how many. `vectors` gets them one after

@@ -123,6 +123,13 @@ impl<'a> Block<'a> {
         Self { kind: self.kind.real(), down: self.down * parts, across: self.across * parts, ..self }
     }
 
+    /// Of a real block, none.
+    pub fn imaginary_parts(self) -> Self {
+        let parts = self.real_parts();
+        let cols = if self.kind.is_complex() { self.cols } else { 0 };
+        Self { address: self.address + parts.kind.bytes(), cols, ..parts }
+    }
+
     pub fn pointer<P>(self) -> *mut P {
         self.address as *mut P
     }

@@ -48,6 +48,7 @@ pub(crate) fn factor<'a>(
 ) -> Result<Triangular<'a>> {
     if a.order(name)? > 0 {
         on.expect_finite(name, a, Some(triangle))?;
+        on.make_diagonal_real(a)?;
         on.cholesky(a, triangle)?
             .map_or(Ok(()), |column| Err(Error::NotPositiveDefinite { name, column }))?;
     }

@@ -159,6 +159,12 @@ impl dyn Library + '_ {
         self.map(other, other.adjoint(), Rule::Mirror)
     }
 
+    /// As in LAPACK, a Hermitian matrix's diagonal counts as real. faer would read all of it.
+    pub fn make_diagonal_real(&self, a: Block) -> Result<()> {
+        let parts = a.diagonal().imaginary_parts();
+        if parts.is_empty() { Ok(()) } else { self.map(parts, parts, Rule::Scale(0.0)) }
+    }
+
     /// Multiplies A by a power of two, which it returns, if its `largest` entry is far from 1. That keeps the
     /// libraries' squares from overflowing or vanishing.
     pub fn normalize(&self, a: Block, largest: f64) -> Result<f64> {

@@ -8,9 +8,10 @@ use crate::common::Outcome;
 
 on_both_queues!(every_tester_passes, hard_spectra_pass, a_planted_error_fails, failures_say_why);
 
-const TESTERS: [&str; 17] = [
+const TESTERS: [&str; 18] = [
     "getrf -c2 --nrhs 3",
     "getrf --version 2 -n 70,33 -n 33,70",
+    "potrf -L",
     "potrf -U",
     "geqrf -n 70,33 -n 33,70",
     "geqp3 -n 70,33 -n 33,70",

@@ -131,7 +131,12 @@ fn solve(queue: &Queue, a: Block, b: Option<Block>, options: &EigenOptions) -> R
 
 /// The routes tie near these orders, for values alone and for all vectors, as the second stage is undone on each vector.
 fn faster_route(on: &dyn Library, a: Block, vectors: usize) -> Route {
-    let (values_alone, all_vectors) = if on.is_gpu() { (2400, 3600) } else { (1000, 3700) };
+    let (values_alone, all_vectors) = match (on.is_gpu(), a.kind.is_complex()) {
+        (true, false) => (2500, 3500),
+        (true, true) => (2000, 4600),
+        (false, false) => (1000, 3700),
+        (false, true) => (1000, 5000),
+    };
     let tie = values_alone + (all_vectors - values_alone) * vectors / a.rows.max(1);
     if a.rows >= tie { Route::TwoStage } else { Route::OneStage }
 }
@@ -156,6 +161,7 @@ fn standard(
         }
         return Ok(values[wanted].into());
     }
+    on.make_diagonal_real(a)?;
     let values = unscaled(on.eigen(a, triangle, selection.bounds(a.rows)?, vectors)?);
     let Selection::Values(..) = selection else { return Ok(values) };
     let wanted = selection.among(&values)?;

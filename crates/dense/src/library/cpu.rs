@@ -10,7 +10,7 @@ use faer::linalg::matmul::triangular::BlockStructure::{self, *};
 use faer::linalg::qr::col_pivoting;
 use faer::linalg::svd::bidiag;
 use faer::linalg::{matmul, triangular_solve};
-use faer::{Accum, Conj, MatMut, MatRef, Par};
+use faer::{Accum, Conj, MatMut, MatRef, Par, Spec};
 use reticulite_matrix::twin::each_job;
 use reticulite_queue::{Complex64, Element, Queue, with_kind};
 
@@ -113,12 +113,8 @@ impl Library for Faer<'_> {
     fn rank_update(&self, update: &RankUpdate, a: Block, b: Option<Block>, c: Block) -> Result<()> {
         let &RankUpdate { triangle, alpha, beta, hermitian, .. } = update;
         let structure = if triangle == Triangle::Lower { TriangularLower } else { TriangularUpper };
-        let make_real = || {
-            for j in (0..c.rows).filter(|_| hermitian && c.kind.is_complex()) {
-                with_kind!(c.kind, T => write::<T>(c)[(j, j)] = read::<T>(c)[(j, j)].cast::<f64>().cast());
-            }
-        };
-        make_real();
+        let make_real = || if hermitian { self.on().make_diagonal_real(c) } else { Ok(()) };
+        make_real()?;
         if beta != Complex64::ZERO && beta != Complex64::ONE {
             self.on().map(c.lower(triangle), c.lower(triangle), Rule::ScaleLower(beta))?;
         }
@@ -129,8 +125,7 @@ impl Library for Faer<'_> {
         };
         add(a, b.unwrap_or(a), beta != Complex64::ZERO, alpha);
         b.inspect(|&b| add(b, a, true, if hermitian { alpha.conj() } else { alpha }));
-        make_real();
-        Ok(())
+        make_real()
     }
 
     fn solve_triangular(&self, side: Side, t: Triangular, x: Block) -> Result<()> {
@@ -174,11 +169,18 @@ impl Library for Faer<'_> {
         Ok((0..a.rows.min(a.cols)).map(exchange).collect())
     }
 
+    /// faer also writes the other triangle of the smallest blocks along the diagonal, so that is put back.
     fn cholesky(&self, a: Block, triangle: Triangle) -> Result<Option<usize>> {
         let par = threads_for(a, a.cols);
         with_kind!(a.kind, T => {
-            let stack = &mut MemBuffer::new(llt::factor::cholesky_in_place_scratch::<T>(a.rows, par, Default::default()));
-            let outcome = llt::factor::cholesky_in_place(write::<T>(a.lower(triangle)), Default::default(), par, MemStack::new(stack), Default::default());
+            let (mut a, params) = (write::<T>(a.lower(triangle)), Spec::<llt::factor::LltParams, T>::default());
+            let (n, above) = (a.nrows(), |j: usize| j.saturating_sub(params.recursion_threshold)..j);
+            let mut kept = Vec::new();
+            (0..n).for_each(|j| kept.extend(a.as_ref().get(above(j), j).iter().copied()));
+            let stack = &mut MemBuffer::new(llt::factor::cholesky_in_place_scratch::<T>(n, par, params));
+            let outcome = llt::factor::cholesky_in_place(a.as_mut(), Default::default(), par, MemStack::new(stack), params);
+            let mut kept = kept.into_iter();
+            (0..n).for_each(|j| a.as_mut().get_mut(above(j), j).iter_mut().zip(&mut kept).for_each(|(entry, old)| *entry = old));
             Ok(outcome.err().map(|llt::factor::LltError::NonPositivePivot { index }| index))
         })
     }

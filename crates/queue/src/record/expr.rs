@@ -205,7 +205,8 @@ macro_rules! formulas {
 
             /// The complex conjugate.
             pub fn conj(self) -> Expr {
-                apply(Op::Conj, [self.into()])
+                let value: Expr = self.into();
+                if value.kind.is_complex() { apply(Op::Conj, [value]) } else { value }
             }
 
             /// The absolute value.

@@ -152,7 +152,8 @@ impl Flags {
 pub fn respell(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let words = Vec::from_iter(words);
     let word = |index: usize| words.get(index).and_then(|word| word.to_str()).unwrap_or_default();
-    if word(1) != "test" || !<super::Tester as clap::Subcommand>::has_subcommand(word(2)) {
+    let testers = || <super::Tester as clap::Subcommand>::augment_subcommands(clap::Command::new("test"));
+    if word(1) != "test" || testers().find_subcommand(word(2)).is_none() {
         return words;
     }
     let long = |index: usize| match word(index) {
