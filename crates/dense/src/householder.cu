@@ -13,17 +13,6 @@ struct Reflector {
     }
 };
 
-template <class How = Dot, class V> __device__ inline V block_reduce(V value) {
-    __shared__ V parts[8];
-    value = warp_reduce<How>(value);
-    __syncthreads();
-    if (lane() == 0) parts[threadIdx.x / 32] = value;
-    __syncthreads();
-    value = parts[0];
-    UNROLL for (int warp = 1; warp < 8; warp++) value = How::merge(value, parts[warp]);
-    return value;
-}
-
 // A block for each column from `step` on applies the last step's reflector, and sums the squares that remain.
 KERNEL update_columns(Block a, Block taus, f64* norms, u64*, u64 step, f64 scale) {
     T* __restrict__ x = &a(0, step + blockIdx.x);

@@ -17,16 +17,19 @@ __device__ inline T diagonal_of(const Csr& a, const T* values, u32 row) {
 }
 
 KERNEL list_strong(Csr a, const T* values, u64 by_modulus, f64 threshold, f64 dominant, u64 hub, Output out) {
-    if (thread() >= a.rows) return;
     const u32 row = thread();
-    const u64 begin = a.offsets[row], end = a.offsets[row + 1];
+    const u64 begin = a.begin(thread()), end = a.begin(thread() + 1);
+    const bool is_hub = end - begin > hub;
+    const T all = reduce_with_help(is_hub && out.columns, begin, end, [&](u64 k, u64) { return values[k]; });
+    if (thread() >= a.rows) return;
+    u64 entry = out.offsets[row], place = NO_ENTRY;
+    if (is_hub) return out.emit(entry, row, all), out.close(entry);
     const T diagonal = diagonal_of(a, values, row), against = -Conj(diagonal) * make<T>(1 / modulus(diagonal));
     const auto weight = [&](u64 k) { return by_modulus ? modulus(values[k]) : f64(re(values[k] * against)); };
     f64 largest = 0, sum = 0;
     for (u64 k = begin; k < end; k++)
         if (a.columns[k] != row) largest = fmax(largest, weight(k)), sum += modulus(values[k]);
-    const bool is_coupled = largest > 0 && end - begin <= hub && (by_modulus || sum > dominant * modulus(diagonal));
-    u64 entry = out.offsets[row], place = NO_ENTRY;
+    const bool is_coupled = largest > 0 && (by_modulus || sum > dominant * modulus(diagonal));
     T lumped = diagonal;
     for (u64 k = begin; k < end; k++) {
         const u32 column = a.columns[k];

@@ -1,3 +1,3 @@
 KERNEL keep_local(Csr a, const T* values, u64 block, T* local) {
-    for (u64 k = a.begin(thread()); k < a.begin(thread() + 1); k++) local[k] = a.columns[k] / block == thread() / block ? values[k] : T();
+    a.each_entry([&](u32 row, u64 k, u32) { local[k] = a.columns[k] / block == row / block ? values[k] : T(); });
 }

@@ -1,7 +1,7 @@
 //! The local sweeps of block-asynchronous relaxation (Anzt, Tomov, Dongarra and Heuveline, "A block-asynchronous
 //! relaxation method for graphics processing units", 2013). Blocks meet only between applications, so runs repeat.
 
-use reticulite_matrix::twin::{PATTERN_SOURCE, fill_rows, words};
+use reticulite_matrix::twin::{PATTERN_SOURCE, entry_threads, fill_rows, words};
 use reticulite_matrix::{Csr, Device, Format, Loadable, Operator, Stored};
 use reticulite_queue::{Buffer, Element, Machine, Recorder, Result, Twin, Vector};
 
@@ -49,7 +49,11 @@ impl<T: Element> Loadable<T> for LocalSweeps<T> {
         };
         // SAFETY: there is a value for each entry.
         unsafe {
-            queue.twin(Twin { source, name: "keep_local", kind: T::KIND, threads: a.rows() }, &words, rust)?
+            queue.twin(
+                Twin { source, name: "keep_local", kind: T::KIND, threads: entry_threads(a.layout()) },
+                &words,
+                rust,
+            )?
         };
         self.blocks.load(machine.memory(), &Csr::from_layout(a.layout(), local)?)?;
         self.jacobi.load(machine, a)

@@ -7,6 +7,7 @@ use reticulite::{Buffer, Complex64, Csr, Element, Location, Queue, gallery};
 use crate::common::{Outcome, assert_refused, distance, from_entries, product, random, real, samples};
 
 on_both_queues!(
+    a_very_long_row_is_checked_to_its_end,
     every_format_multiplies,
     chains_of_conversions_keep_the_matrix,
     packing_takes_fewer_bytes_than_csr,
@@ -159,5 +160,17 @@ fn gpu_and_host_operands_do_not_mix() -> Outcome {
     assert_refused(host.to_ell(&gpu), "the matrix is on cpu");
     assert_refused(x.host(), "copy it to the host");
     assert_refused(Queue::cuda(99), "there is no device cuda:99");
+    Ok(())
+}
+
+fn a_very_long_row_is_checked_to_its_end(queue: &Queue) -> Outcome {
+    let (offsets, values) = ([0, 1, 5001, 9001], Vec::from_iter((0..9001).map(|k| -f64::from(k))));
+    let mut columns = Vec::from_iter([0..1, 0..5000, 0..4000].into_iter().flatten());
+    let make = |columns: &[u32]| Csr::from_views(queue, 5000, &offsets[..], columns, &values);
+    assert_eq!(make(&columns)?.row_sizes(queue)?.maxima.to_vec()?, [0.0, 5000.0, 9000.0]);
+    columns[9000] = 3998;
+    assert_eq!(make(&columns)?.to_host()?.triplets().last(), Some((2, 3998, -17999.0)));
+    columns[5000] = 5000;
+    assert_refused(make(&columns), "5000");
     Ok(())
 }

@@ -10,6 +10,28 @@ template <class I, class Item> __device__ inline I lower_bound(const Item* items
 
 constexpr u32 NO_COLUMN = ~0u;
 constexpr u64 NO_ENTRY = ~0ull;
+// A few threads alone would keep the device waiting on a longer row.
+constexpr u32 VERY_LONG = 2048;
+
+// For each thread that asks, the whole block reduces term(entry, begin) over its entries. All threads call it.
+template <class How = Dot, class Term> __device__ auto reduce_with_help(bool asks, u64 begin, u64 end, Term term) {
+    __shared__ u64 range[2];
+    __shared__ u32 chosen;
+    decltype(term(begin, begin)) mine = {};
+    while (__syncthreads_or(asks)) {
+        if (asks) atomicExch(&chosen, threadIdx.x);
+        __syncthreads();
+        const bool is_mine = chosen == threadIdx.x;
+        if (is_mine) range[0] = begin, range[1] = end;
+        __syncthreads();
+        const u64 first = range[0], last = range[1];
+        decltype(mine) part = {};
+        _Pragma("unroll 8") for (u64 entry = first + threadIdx.x; entry < last; entry += 256) part = How::merge(part, term(entry, first));
+        part = block_reduce<How>(part);
+        if (is_mine) mine = part, asks = false;
+    }
+    return mine;
+}
 
 struct Csr {
     u64 rows, cols;

@@ -7,9 +7,9 @@ KERNEL diagonal(Csr csr, const T* values, T* diagonal) {
     if (thread() < csr.rows) diagonal[thread()] = entry_at(csr, values, thread(), thread());
 }
 
-// A lane takes a row, and the warp together takes each long one.
+// A lane takes a row, the warp together each long one, and the block each very long one.
 KERNEL row_maxima(Csr csr, const T* values, f64* maxima) {
-    if (thread() - lane() >= csr.rows) return;
+    if (thread() - threadIdx.x >= csr.rows) return;
     const u64 begin = csr.begin(thread());
     const u32 length = csr.length(thread());
     const auto largest = [&](u64 first, u32 count, u32 from, u32 step) {
@@ -17,8 +17,9 @@ KERNEL row_maxima(Csr csr, const T* values, f64* maxima) {
         _Pragma("unroll 8") for (u32 k = from; k < count; k += step) Largest::add(largest, values[first + k]);
         return largest;
     };
-    f64 mine = largest(begin, length > 48 ? 0 : length, 0, 1);
-    for (u32 left = __ballot_sync(ALL_LANES, length > 48); left; left &= left - 1) {
+    f64 mine = reduce_with_help<Largest>(length > VERY_LONG, begin, begin + length, [&](u64 k, u64) { return f64(magnitude(values[k])); });
+    if (length <= 48) mine = largest(begin, length, 0, 1);
+    for (u32 left = __ballot_sync(ALL_LANES, length > 48 && length <= VERY_LONG); left; left &= left - 1) {
         const u32 owner = __ffs(left) - 1;
         const f64 theirs = warp_reduce<Largest>(largest(from_lane(begin, owner), from_lane(length, owner), lane(), 32));
         if (lane() == owner) mine = theirs;

@@ -69,7 +69,8 @@ impl PackedLayout {
         to: ViewMut<T>,
         packing: bool,
     ) -> Result<()> {
-        let words = words![self.words(), from, to, packing];
+        let words = words![self.words(), from, to, packing, self.segments()];
+        let threads = self.csr.rows().max(32 * self.segments());
         let rust = || {
             let (Slices::Cpu(windows), from, to) =
                 (&self.slices, from.host()?, Disjoint::new(to.host_mut()?))
@@ -86,11 +87,7 @@ impl PackedLayout {
         };
         // SAFETY: the caller's promise.
         unsafe {
-            queue.twin(
-                Twin { source: TWINS, name: "copy_values", kind: T::KIND, threads: self.csr.rows() },
-                &words,
-                rust,
-            )
+            queue.twin(Twin { source: TWINS, name: "copy_values", kind: T::KIND, threads }, &words, rust)
         }
     }
 }

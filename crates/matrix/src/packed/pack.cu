@@ -94,11 +94,16 @@ KERNEL describe(Packed a, const u64* starts) {
     });
 }
 
-KERNEL copy_values(Packed a, const T* __restrict__ from, T* __restrict__ to, u64 packing) {
+// A warp takes a segment of a long row, and a slice.
+KERNEL copy_values(Packed a, const T* __restrict__ from, T* __restrict__ to, u64 packing, u64 segments) {
+    const auto copy = [&](u64 entry, u64 slot) { to[packing ? slot : entry] = from[packing ? entry : slot]; };
+    if (thread() / 32 < segments) {
+        const Segment segment = a.segments[thread() / 32];
+        for (u32 k = lane(); k < u16(segment.columns_and_length); k += 32) copy((segment.columns_and_length >> 16) + k, segment.values + k);
+    }
     if (thread() - lane() >= a.csr.rows) return;
     const Lane mine(a);
-    const auto copy = [&](u64 entry, u64 slot) { to[packing ? slot : entry] = from[packing ? entry : slot]; };
-    u64 slot = mine.header.values();
+    const u64 slot = mine.header.values();
     if (mine.header.indexing() == SHARED) {
         const u32* const distances = a.indices + mine.header.indices();
         const bool full = mine.length == mine.header.width();
@@ -106,9 +111,5 @@ KERNEL copy_values(Packed a, const T* __restrict__ from, T* __restrict__ to, u64
             if (full || a.csr.columns[mine.begin + position] - mine.row == distances[step]) copy(mine.begin + position++, slot + 32 * step + lane());
         return;
     }
-    slot += mine.each_place([&](u32 position, u32 place) { copy(mine.begin + position, slot + place); });
-    a.each_long_row(mine.row, mine.is_long, [&](u32, u64 begin, u32 length) {
-        _Pragma("unroll 8") for (u32 k = lane(); k < length; k += 32) copy(begin + k, slot + k);
-        slot += length;
-    });
+    mine.each_place([&](u32 position, u32 place) { copy(mine.begin + position, slot + place); });
 }

@@ -5,17 +5,14 @@ KERNEL identity(u64 size, u64* offsets, u32* columns, T* values) {
 // Eight threads take a row. The offsets are not to be trusted yet.
 KERNEL test_pattern(Csr a, u64 entries, u64* faults) {
     u64 &wrong = faults[0], &untidy = faults[1];
-    const u64 row = thread() / 8;
+    const u64 row = thread() / 8, begin = a.begin(row), end = a.begin(row + 1);
     if (row == a.rows && (a.offsets[0] != 0 || a.offsets[a.rows] != entries)) wrong = 1;
-    if (row >= a.rows) return;
-    const u64 begin = a.offsets[row], end = a.offsets[row + 1];
-    if (begin > end || end > entries || (end - begin) >> 32) { wrong = 1; return; }
-    bool rises = true;
-    for (u64 k = begin + thread() % 8; k < end; k += 8) {
-        if (a.columns[k] >= a.cols) wrong = 1;
-        rises &= k == begin || a.columns[k - 1] < a.columns[k];
-    }
-    if (!rises) untidy = 1;
+    const bool is_inside = begin <= end && end <= entries && !((end - begin) >> 32), is_long = is_inside && end - begin > VERY_LONG;
+    const auto fault = [&](u64 k, u64 first) { return a.columns[k] >= a.cols ? 2.0 : k > first && a.columns[k - 1] >= a.columns[k]; };
+    f64 worst = reduce_with_help<Largest>(is_long && thread() % 8 == 0, begin, end, fault);
+    for (u64 k = begin + thread() % 8; is_inside && !is_long && k < end; k += 8) worst = fmax(worst, fault(k, begin));
+    if (!is_inside || worst == 2) wrong = 1;
+    if (worst == 1) untidy = 1;
 }
 
 KERNEL scale(Csr a, const T* from, const T* left, const T* right, T* to) {

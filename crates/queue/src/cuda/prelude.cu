@@ -92,6 +92,18 @@ template <class How = Dot, class T> __device__ inline T warp_reduce(T value) {
     return value;
 }
 
+// Likewise for a block of 256 threads.
+template <class How = Dot, class V> __device__ inline V block_reduce(V value) {
+    __shared__ V parts[8];
+    value = warp_reduce<How>(value);
+    __syncthreads();
+    if (lane() == 0) parts[threadIdx.x / 32] = value;
+    __syncthreads();
+    value = parts[0];
+    UNROLL for (int warp = 1; warp < 8; warp++) value = How::merge(value, parts[warp]);
+    return value;
+}
+
 template <class T> __device__ inline T warp_max(T value) {
     UNROLL for (int mask = 16; mask; mask /= 2) value = max(value, shuffle_xor(value, mask));
     return value;
