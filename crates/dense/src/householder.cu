@@ -1,6 +1,8 @@
-// I − τvvᴴ takes x to (β, 0, …) with a real β, where v is 1 and then x's tail times `factor`.
+// I − τvvᴴ takes x to (β, 0, …) with a real β, where v is 1 and then x's tail, each entry through `entry`.
 struct Reflector {
-    T tau, factor, beta;
+    T tau, beta;
+    // In double precision, as one over a tiny x would overflow a single.
+    f64 factor_re, factor_im;
 
     // `tail` is the sum of the squares of x's tail, and `scale` what x was multiplied by for that.
     __device__ Reflector(T head, f64 tail, f64 scale = 1) {
@@ -8,9 +10,11 @@ struct Reflector {
         const bool is_identity = tail + y * y < 1e-290;
         const f64 gap = x - norm, inverse = 1 / norm, over = scale / (gap * gap + y * y);
         tau = is_identity ? T{} : make<T>(-gap * inverse, -y * inverse);
-        factor = is_identity ? T{} : make<T>(gap * over, -y * over);
+        factor_re = is_identity ? 0 : gap * over, factor_im = is_identity ? 0 : -y * over;
         beta = make<T>(is_identity ? re(head) : norm / scale);
     }
+
+    __device__ T entry(T x) const { return make<T>(re(x) * factor_re - im(x) * factor_im, re(x) * factor_im + im(x) * factor_re); }
 };
 
 // A block for each column from `step` on applies the last step's reflector, and sums the squares that remain.
@@ -47,7 +51,7 @@ KERNEL choose_pivot(Block a, Block taus, f64* norms, u64* order, u64 step, f64 s
     for (u64 i = threadIdx.x; i < a.rows; i += 256) {
         const T entry = a(i, pivot);
         a(i, pivot) = a(i, step);
-        a(i, step) = i < step ? entry : i == step ? h.beta : entry * h.factor;
+        a(i, step) = i < step ? entry : i == step ? h.beta : h.entry(entry);
     }
     if (threadIdx.x == 0) {
         const u64 index = order[pivot];

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use reticulite::Queue;
+use serde_json::Value;
 
 use crate::command::Folder;
 use crate::common::Outcome;
@@ -31,13 +32,17 @@ const TESTERS: [&str; 18] = [
 
 fn expect(queue: &Queue, lines: Vec<String>, passes: bool) -> Outcome {
     let folder = Folder::with(&[])?;
-    lines.par_iter().for_each(|line| {
-        let line = format!("test {line} --nowarmup --device {}", queue.location());
-        let rows = folder.json(&line, i32::from(!passes)).unwrap();
-        let is_whole = |row: &serde_json::Value| row["ms"].is_f64() && row["error"].is_f64();
-        assert!(rows.len() >= line.matches("-n ").count(), "{line}: {rows:?}");
-        assert!(rows.iter().all(|row| row["ok"] == passes && is_whole(row)), "{line}: {rows:?}");
-    });
+    // A panic's message on one of rayon's threads would go to another test.
+    let fault = |line: &String| {
+        let line = format!("test {line} --nowarmup --json --device {}", queue.location());
+        let run = folder.run(&line).unwrap();
+        let rows: Vec<Value> = run.out.lines().filter_map(|row| serde_json::from_str(row).ok()).collect();
+        let is_right = |row: &Value| row["ok"] == passes && row["ms"].is_f64() && row["error"].is_f64();
+        let is_whole = run.status == i32::from(!passes) && rows.len() >= line.matches("-n ").count();
+        (!is_whole || !rows.iter().all(is_right)).then(|| format!("{line}: {}{}", run.out, run.err))
+    };
+    let faults: Vec<_> = lines.par_iter().filter_map(fault).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }
 

@@ -252,8 +252,10 @@ fn products_and_transposes_are_the_whole_matrixs(queue: &Queue, ranks: &Ranks) -
     expect(&part.adjoint(queue)?, &a.adjoint(host)?)?;
     expect(&part.times(queue, &part.transpose(queue)?)?, &a.times(host, &a.transpose(host)?)?)?;
     let rows = Partition::new(ranks, own.len())?;
-    let p =
-        part.times(queue, &Csr::handover(queue, &rows, &rows.gathered(100).ok_or("nothing to gather")?)?)?;
+    let p = part.times(
+        queue,
+        &Csr::handover(queue, &rows, &rows.gathered(400 / ranks.count()).ok_or("nothing to gather")?)?,
+    )?;
     let (plan, coarse) = TriplePlan::with_product(queue, p.adjoint(queue)?, &part, p)?;
     let triple = |middle: &Csr<Complex64>| a.adjoint(host)?.times(host, &middle.times(host, &a)?);
     expect(&coarse, &triple(&a)?)?;

@@ -43,7 +43,7 @@ KERNEL __launch_bounds__(256) chase(T* band, T* reflectors, u32* progress, u64 g
             y = ((partial[0][i] + partial[1][i]) + (partial[2][i] + partial[3][i])) + ((partial[4][i] + partial[5][i]) + (partial[6][i] + partial[7][i]));
             y = y * last_tau, x = x - y;
             const Reflector h(broadcast(x, 0), warp_reduce(i ? squared(x) : 0));
-            const T own = i ? x * h.factor : make<T>(1);
+            const T own = i ? h.entry(x) : make<T>(1);
             T z[4], p[4];
             UNROLL for (u32 c = 0; c < 4; c++) {
                 b[c] = b[c] - y * Conj(last[c]);

@@ -148,7 +148,7 @@ fn standard(
     route: Route,
     options: &EigenOptions,
 ) -> Result<Vec<f64>> {
-    let EigenOptions { triangle, vectors, ref selection, .. } = *options;
+    let EigenOptions { vectors, ref selection, .. } = *options;
     let scale = on.normalize(a, largest)?;
     let unscaled = |values: Vec<f64>| Vec::from_iter(values.into_iter().map(|value| value / scale));
     if route == Route::TwoStage {
@@ -162,7 +162,7 @@ fn standard(
         return Ok(values[wanted].into());
     }
     on.make_diagonal_real(a)?;
-    let values = unscaled(on.eigen(a, triangle, selection.bounds(a.rows)?, vectors)?);
+    let values = unscaled(on.eigen(a, largest * scale, options, selection.bounds(a.rows)?)?);
     let Selection::Values(..) = selection else { return Ok(values) };
     let wanted = selection.among(&values)?;
     if vectors {

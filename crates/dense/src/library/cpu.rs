@@ -19,7 +19,7 @@ use crate::block::{Block, Triangle, Work};
 use crate::eigen::Spectrum;
 use crate::entries::Rule;
 use crate::householder::phase;
-use crate::{Form, RankUpdate, Reflectors, Result};
+use crate::{EigenOptions, Form, RankUpdate, Reflectors, Result};
 
 /// Multiply-adds below which threads cost more than they save.
 const WORTH_SHARING: usize = 1 << 21;
@@ -213,7 +213,8 @@ impl Library for Faer<'_> {
     }
 
     /// faer makes the reduction. Its divide and conquer forms every vector, and in single precision errs by 100ε.
-    fn eigen(&self, a: Block, triangle: Triangle, wanted: Range<usize>, vectors: bool) -> Result<Vec<f64>> {
+    fn eigen(&self, a: Block, _: f64, options: &EigenOptions, wanted: Range<usize>) -> Result<Vec<f64>> {
+        let EigenOptions { triangle, vectors, .. } = *options;
         let (par, on) = (threads_for(a, a.cols), self.on());
         let q = Reflectors::for_columns(on, a, 1)?;
         if triangle == Triangle::Upper {

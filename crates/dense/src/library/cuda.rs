@@ -8,9 +8,10 @@ use reticulite_queue::{Buffer, Complex64, Element, Kind, Queue, Twin, with_kind}
 
 use super::handles::{Handles, Nvidia, blas, call, solver};
 use super::{Library, Side, Triangular};
-use crate::block::{Block, Triangle};
-use crate::householder::HOUSEHOLDER_SOURCE;
-use crate::{Error, RankUpdate, Result};
+use crate::block::{Block, Triangle, Work};
+use crate::entries::Rule;
+use crate::householder::{HOUSEHOLDER_SOURCE, unit_scale};
+use crate::{EigenOptions, Error, RankUpdate, Result};
 
 type Status = reticulite_queue::Result<()>;
 
@@ -239,7 +240,7 @@ impl Library for Nvidia<'_> {
         let order = Buffer::copy_of(self.queue, &Vec::from_iter(0..a.cols as u64))?;
         let launch = |name, blocks: usize, step: usize| {
             let twin = Twin { source: HOUSEHOLDER_SOURCE, name, kind: a.kind, threads: 256 * blocks };
-            let words = words![a, taus, norms, order, step, crate::householder::unit_scale(largest)];
+            let words = words![a, taus, norms, order, step, unit_scale(largest)];
             // SAFETY: the kernels stay within the blocks, whose rules hold, and a norm and an index for each column.
             unsafe { self.queue.twin(twin, &words, gpu_only) }
         };
@@ -270,8 +271,22 @@ impl Library for Nvidia<'_> {
         })
     }
 
-    fn eigen(&self, a: Block, triangle: Triangle, wanted: Range<usize>, vectors: bool) -> Result<Vec<f64>> {
+    /// Each step of reducing a matrix of low rank can shrink the rest by ε, until cuSOLVER's squares underflow and its
+    /// vectors are no longer orthogonal. A small shift stops that.
+    fn eigen(
+        &self,
+        a: Block,
+        largest: f64,
+        options: &EigenOptions,
+        wanted: Range<usize>,
+    ) -> Result<Vec<f64>> {
         use solver::{cusolverEigMode_t::*, cusolverEigRange_t::*};
+        let EigenOptions { triangle, vectors, .. } = *options;
+        let shift =
+            if largest > 0.0 { 1.0 / unit_scale(largest * a.kind.epsilon().powf(2.0 / 3.0)) } else { 0.0 };
+        let shifts =
+            with_kind!(a.kind, T => Work::upload::<T>(self.queue, a.rows, &vec![shift.cast(); a.rows]))?;
+        self.on().map(a.diagonal(), shifts.all(), Rule::Add)?;
         let (n, real, fill) = (a.rows as i64, a.kind.real(), fill_mode!(solver, triangle));
         let job = if vectors { CUSOLVER_EIG_MODE_VECTOR } else { CUSOLVER_EIG_MODE_NOVECTOR };
         let (values, is_subset) = (self.on().work(real, a.rows, 1)?, vectors && wanted.len() < a.rows);
@@ -322,6 +337,6 @@ impl Library for Nvidia<'_> {
             return Err(Error::NotConverged);
         }
         let values = values.part(if is_subset { 0..wanted.len() } else { wanted }, ..);
-        Ok(self.on().download(values)?.iter().map(|value| value.re).collect())
+        Ok(self.on().download(values)?.iter().map(|value| value.re - shift).collect())
     }
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use reticulite_queue::{Kind, Location, Queue};
 
 use crate::block::{Block, Triangle, Work};
-use crate::{RankUpdate, Result};
+use crate::{EigenOptions, RankUpdate, Result};
 
 /// A triangle of a square block, named as it is stored.
 #[derive(Clone, Copy)]
@@ -79,7 +79,9 @@ pub(crate) trait Library: Sync {
     fn bidiagonalize(&self, a: Block, left_taus: Block, right_taus: Block) -> Result<()>;
 
     /// The eigenvalues with these indices, rising. Their vectors, if asked for, replace the first columns.
-    fn eigen(&self, a: Block, triangle: Triangle, wanted: Range<usize>, vectors: bool) -> Result<Vec<f64>>;
+    /// `largest` is the largest part of an entry.
+    fn eigen(&self, a: Block, largest: f64, options: &EigenOptions, wanted: Range<usize>)
+    -> Result<Vec<f64>>;
 }
 
 impl dyn Library + '_ {
