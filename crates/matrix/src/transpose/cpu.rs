@@ -30,6 +30,7 @@ fn shares(a: Rows, cols: usize) -> Vec<Range<usize>> {
 /// Moves each value across the diagonal, and returns whether every one had a place there.
 pub(super) fn mirror<T: Element>(a: Rows, from: &[T], conjugate: bool, to: &mut [T]) -> bool {
     let (to, holds, n) = (Disjoint::new(to), AtomicBool::new(true), a.offsets.len() - 1);
+    let is_scattered = is_scattered(a);
     shares(a, n).into_par_iter().for_each(|rows| {
         let first = rows.start as u32;
         let (low, high) =
@@ -43,7 +44,9 @@ pub(super) fn mirror<T: Element>(a: Rows, from: &[T], conjugate: bool, to: &mut 
         let mut cursors: Vec<_> = reach.clone().map(|row| a.offsets[row] as usize + skipped(row)).collect();
         let mut fetched = 0;
         for row in rows.take_while(|_| holds.load(Relaxed)) {
-            if a.columns.len() > CACHED_ENTRIES {
+            if is_scattered {
+                prefetch_scattered(a, from, row, |column| cursors.get(column.wrapping_sub(reach.start)));
+            } else if a.columns.len() > CACHED_ENTRIES {
                 fetched = prefetch_front(a, from, row, fetched);
             }
             // SAFETY: each row has its own range of entries.
@@ -75,6 +78,28 @@ fn prefetch_front<T>(a: Rows, values: &[T], row: usize, fetched: usize) -> usize
     prefetch(&a.columns[start..end], 0);
     prefetch(&values[start..end], 0);
     end
+}
+
+/// Whether, in a sample of rows, half of the entries are far outside any band that the cache holds.
+fn is_scattered(a: Rows) -> bool {
+    let (n, far) = (a.offsets.len() - 1, 4 * BAND);
+    let distances =
+        |row: usize| a.columns(row).iter().take(32).map(move |&column| row.abs_diff(column as usize));
+    let sample = (0..n).step_by(n / 32 + 1).flat_map(distances);
+    n > 2 * far && 2 * sample.clone().filter(|&distance| distance > far).count() > sample.count()
+}
+
+/// Fetches the cursors of a later row, and for a nearer one what they point to.
+#[inline]
+fn prefetch_scattered<'a, T>(a: Rows, values: &[T], row: usize, cursor: impl Fn(usize) -> Option<&'a usize>) {
+    let cursors = |ahead: usize| {
+        a.columns((row + ahead).min(a.offsets.len() - 2)).iter().filter_map(|&column| cursor(column as usize))
+    };
+    cursors(8).for_each(|cursor| prefetch(std::slice::from_ref(cursor), 0));
+    for &entry in cursors(4) {
+        prefetch(&a.columns[..1], entry * size_of::<u32>());
+        prefetch(&values[..1], entry * size_of::<T>());
+    }
 }
 
 /// A counting sort by column.
