@@ -15,7 +15,7 @@ const AFFORDABLE: f64 = 1e5;
 const BEARABLE: f64 = 1e7;
 
 /// Up to this many long rows are constraints or lumped parts around a mesh, which mixes no faster for them.
-const BORDERS: usize = 16;
+const BORDERS: usize = 3;
 
 /// One method to try.
 #[derive(Clone, Copy, PartialEq)]

@@ -62,7 +62,7 @@ fn the_first_choice_follows_the_properties(queue: &Queue) -> Outcome {
             ("bicgstab", "amg"),
         ),
         (with_hubs(1), ("cg", "amg")),
-        (with_hubs(20), ("cg", "jacobi")),
+        (with_hubs(6), ("cg", "jacobi")),
         (mapped(&grid(), |i, j, value| if i == j && i % 5 == 0 { 0.0 } else { value }), ("direct", "direct")),
     ];
     for (a, expected) in cases {
