@@ -1,7 +1,7 @@
 //! Reduction to bidiagonal form.
 
 use reticulite_matrix::{Dense, DenseView, DenseViewMut, Device, Form};
-use reticulite_queue::{Complex64, Element, Queue, ensure, with_kind};
+use reticulite_queue::{Complex64, Element, Queue, ensure};
 
 use crate::block::{Block, Work};
 use crate::householder::phase;
@@ -73,9 +73,7 @@ impl Bidiagonal {
 
     fn form(&self, queue: &Queue, a: Block, side: usize, zeros: Block) -> Result<()> {
         let (reflectors, phases) = &self.sides[side];
-        let phases = with_kind!(a.kind, T => {
-            Work::upload(queue, phases.len(), &phases.iter().map(|phase| phase.cast()).collect::<Vec<T>>())
-        })?;
+        let phases = Work::upload(queue, a.kind, phases.len(), phases)?;
         with_library(queue, a, |on| {
             on.copy(zeros.diagonal(), phases.all())?;
             reflectors.apply_to(on, [tall(a), tall(a).adjoint()][side], Form::Plain, zeros)

@@ -5,7 +5,7 @@ use std::ops::{Bound, Range, RangeBounds};
 
 use reticulite_matrix::twin::Argument;
 use reticulite_matrix::{DenseView, DenseViewMut, Form};
-use reticulite_queue::{Buffer, Element, Kind, Queue, ensure};
+use reticulite_queue::{Buffer, Element, Kind, Queue, ensure, with_kind};
 
 use crate::Result;
 
@@ -176,10 +176,13 @@ impl Work {
         Ok(work)
     }
 
-    /// From values on the host, listed column by column, with `rows` in each.
-    pub fn upload<T: Element>(queue: &Queue, rows: usize, values: &[T]) -> Result<Self> {
-        let bytes = Buffer::copy_of(queue, bytemuck::cast_slice::<T, u8>(values))?;
-        Ok(Self { bytes, shape: (rows, values.len().checked_div(rows).unwrap_or(1)), kind: T::KIND })
+    /// From values of any kind on the host, listed column by column, with `rows` in each.
+    pub fn upload(queue: &Queue, kind: Kind, rows: usize, values: &[impl Element]) -> Result<Self> {
+        let bytes = with_kind!(kind, T => {
+            let values: Vec<T> = values.iter().map(|value| value.cast()).collect();
+            Buffer::copy_of(queue, bytemuck::cast_slice::<T, u8>(&values))
+        })?;
+        Ok(Self { bytes, shape: (rows, values.len().checked_div(rows).unwrap_or(1)), kind })
     }
 
     /// A copy on any queue's device.

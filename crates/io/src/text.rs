@@ -46,11 +46,11 @@ impl Batches<'_> {
         self.unfinished_line.clear();
         loop {
             let length = fill(&mut self.reader, &mut batch[start..])?;
-            self.size = if length < size { size } else { BATCH.min(4 * size) };
             if length < size {
                 batch.truncate(start + length);
                 return Ok(());
             }
+            self.size = BATCH.min(4 * size);
             // A CR at the very end may be half of a CR LF.
             let fresh = &batch[start..];
             if let Some(end) = memrchr2(b'\n', b'\r', fresh.strip_suffix(b"\r").unwrap_or(fresh)) {

@@ -71,6 +71,24 @@ impl Twin {
     }
 }
 
+/// Starting threads takes longer than a small solve, so the last pool is used again once no queue has it.
+fn idle_pool(threads: usize) -> Result<Arc<ThreadPool>> {
+    thread_local!(static LAST: RefCell<Option<(u32, Arc<ThreadPool>)>> = const { RefCell::new(None) });
+    let process = std::process::id();
+    // A forked process has the pool without its threads.
+    std::mem::forget(LAST.with_borrow_mut(|last| last.take_if(|(owner, _)| *owner != process)));
+    let pool = match LAST.take() {
+        Some((_, pool)) if Arc::strong_count(&pool) == 1 && pool.current_num_threads() == threads => pool,
+        _ => ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .map_err(|cause| Error::Unavailable(format!("cannot start {threads} threads: {cause}")))?
+            .into(),
+    };
+    LAST.set(Some((process, pool.clone())));
+    Ok(pool)
+}
+
 impl Queue {
     /// The CPU, on the rayon pool of the calling thread: all cores unless the program says otherwise.
     pub fn cpu() -> Self {
@@ -83,25 +101,7 @@ impl Queue {
             (1..=MAX_THREADS).contains(&threads),
             "the thread count is {threads}, not 1 to {MAX_THREADS}"
         );
-        // Starting threads takes longer than a small solve, so the last pool is used again once it is idle.
-        thread_local!(static LAST: RefCell<Option<(u32, Arc<ThreadPool>)>> = const { RefCell::new(None) });
-        let process = std::process::id();
-        let pool = match LAST.take() {
-            // A forked process has the pool without its threads.
-            Some((owner, pool)) if owner != process => {
-                std::mem::forget(pool);
-                None
-            }
-            last => last
-                .map(|last| last.1)
-                .filter(|pool| Arc::strong_count(pool) == 1 && pool.current_num_threads() == threads),
-        };
-        let pool =
-            pool.map_or_else(|| ThreadPoolBuilder::new().num_threads(threads).build().map(Arc::new), Ok);
-        let pool =
-            pool.map_err(|cause| Error::Unavailable(format!("cannot start {threads} threads: {cause}")))?;
-        LAST.set(Some((process, pool.clone())));
-        Ok(Self { device: None, pool: Some(pool) })
+        Ok(Self { device: None, pool: Some(idle_pool(threads)?) })
     }
 
     /// The CUDA device with this ordinal. All queues of a device share one stream.

@@ -17,7 +17,9 @@ const SOURCE: &[&str] = &[BLOCK_SOURCE, include_str!("descend.cu")];
 /// Writes the vectors of the tree's values with these indices as the rows of a real X.
 pub(super) fn vectors(on: &dyn Library, tree: &Tree, chosen: &[usize], x: Block) -> Result<()> {
     match &tree.node {
-        Node::Leaf(vectors) => on.gather(x.transposed(), upload(on, vectors, x)?.all(), chosen),
+        Node::Leaf(vectors) => {
+            on.gather(x.transposed(), Work::upload(on.queue(), x.kind, x.cols, vectors)?.all(), chosen)
+        }
         Node::Merge(merge) => {
             let y = on.work(x.kind, x.rows, x.cols)?;
             secular_vectors(on, &merge.secular, chosen.iter().copied(), y.all())?;
@@ -26,15 +28,12 @@ pub(super) fn vectors(on: &dyn Library, tree: &Tree, chosen: &[usize], x: Block)
     }
 }
 
-fn upload(on: &dyn Library, vectors: &[f64], x: Block) -> Result<Work> {
-    with_kind!(x.kind, T => Work::upload(on.queue(), x.cols, &vectors.iter().map(|entry| entry.cast()).collect::<Vec<T>>()))
-}
-
 /// X holds combinations of the tree's vectors, and gets their entries. Y is work space of its shape.
 fn descend(on: &dyn Library, tree: &Tree, y: Block, x: Block) -> Result<()> {
     match &tree.node {
         Node::Leaf(vectors) => {
-            on.product(y, false, 1.0, x, upload(on, vectors, x)?.all().transposed())?;
+            let vectors = Work::upload(on.queue(), x.kind, x.cols, vectors)?;
+            on.product(y, false, 1.0, x, vectors.all().transposed())?;
             on.copy(x, y)
         }
         Node::Merge(merge) => {

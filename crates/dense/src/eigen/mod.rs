@@ -83,10 +83,8 @@ pub fn eigen<T: Element>(
 
 fn solve(queue: &Queue, a: Block, b: Option<Block>, options: &EigenOptions) -> Result<Eigenvalues> {
     let (n, triangle) = (a.order("A")?, options.triangle);
-    b.map_or(Ok(n), |b| b.order("B")).and_then(|order| -> Result<()> {
-        ensure!(order == n, "A has the order {n}, but B has {order}");
-        Ok(())
-    })?;
+    let order = b.map_or(Ok(n), |b| b.order("B"))?;
+    ensure!(order == n, "A has the order {n}, but B has {order}");
     let (most, is_spread) = (options.selection.bounds(n)?.len(), !options.spread.helpers.is_empty());
     ensure!(
         !is_spread || options.route != Some(Route::OneStage),

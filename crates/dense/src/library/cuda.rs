@@ -284,8 +284,7 @@ impl Library for Nvidia<'_> {
         let EigenOptions { triangle, vectors, .. } = *options;
         let shift =
             if largest > 0.0 { 1.0 / unit_scale(largest * a.kind.epsilon().powf(2.0 / 3.0)) } else { 0.0 };
-        let shifts =
-            with_kind!(a.kind, T => Work::upload::<T>(self.queue, a.rows, &vec![shift.cast(); a.rows]))?;
+        let shifts = Work::upload(self.queue, a.kind, a.rows, &vec![shift; a.rows])?;
         self.on().map(a.diagonal(), shifts.all(), Rule::Add)?;
         let (n, real, fill) = (a.rows as i64, a.kind.real(), fill_mode!(solver, triangle));
         let job = if vectors { CUSOLVER_EIG_MODE_VECTOR } else { CUSOLVER_EIG_MODE_NOVECTOR };
